@@ -1,0 +1,17 @@
+//! Generates the gRPC stubs. `protox` parses the schema, so no `protoc` is needed.
+
+use std::{env, error::Error, fs, path::PathBuf};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=proto");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+
+    let mut schema = protox::Compiler::new(["proto"])?;
+    // Source info carries the comments into the Rust docs and `grpcurl describe`.
+    schema.include_source_info(true).include_imports(true);
+    schema.open_file("divisorgame/v1/divisor_game.proto")?;
+    fs::write(out.join("descriptors.bin"), schema.encode_file_descriptor_set())?;
+
+    tonic_prost_build::configure().compile_fds(schema.file_descriptor_set())?;
+    Ok(())
+}

@@ -1,0 +1,23 @@
+//! The Divisor Game itself. Nothing here knows of gRPC or of async.
+
+mod board;
+mod divisors;
+mod explain;
+mod ranking;
+mod replay;
+mod search;
+mod sieve;
+mod solve;
+mod strategy;
+mod table;
+
+pub use board::{Board, IllegalTake, Player};
+pub use explain::explain;
+pub use ranking::Move;
+pub use replay::{BadResume, Event, Opening, Players, Replay};
+pub use solve::{BeyondLimit, Method, Solution, solve};
+pub use strategy::Strategy;
+pub use table::{Table, TableError};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,78 @@
+//! The one ranking of moves, and the verdict on a move.
+
+use std::cmp::Reverse;
+
+use super::{Board, Player, Table};
+
+/// A move's place in the ranking. Smaller is better.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Winning { moves_left: u16, take: Reverse<i64> },
+    Losing { moves_left: Reverse<u16>, take: i64 },
+}
+
+fn rank(table: &Table, board: Board, take: i64) -> Rank {
+    let after = board.after(take);
+    // Unknown counts as longer than any known length.
+    let moves_left = table.length(after).map_or(u16::MAX, u16::from);
+    if after.is_won() {
+        Rank::Losing { moves_left: Reverse(moves_left), take }
+    } else {
+        Rank::Winning { moves_left, take: Reverse(take) }
+    }
+}
+
+/// The first-ranked take, or `None` when the game is over.
+pub fn best_take(table: &Table, board: Board) -> Option<i64> {
+    if board.is_over() {
+        return None;
+    }
+    // The take that wins every tie: the winner's largest, or the loser's smallest.
+    let favourite = if board.is_won() { board.odd_part() } else { 1 };
+    let is_first = match table.length(board.after(favourite)) {
+        // Nothing beats a move that achieves the board's own length.
+        Some(moves_left) => table.length(board) == Some(moves_left + 1),
+        // The winner's other takes stay past the table too, and no defence is longer.
+        None => true,
+    };
+    if is_first {
+        return Some(favourite);
+    }
+    board.takes().min_by_key(|&take| rank(table, board, take))
+}
+
+/// A legal move, judged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Move {
+    pub player: Player,
+    pub before: Board,
+    pub take: i64,
+    pub after: Board,
+    pub expected_winner: Player,
+    pub moves_left: Option<u8>,
+    /// The first-ranked take, if this move gave a won game away.
+    pub missed_take: Option<i64>,
+}
+
+impl Move {
+    /// Judges a legal take. `best` gives [`best_take`], and is called only on a blunder.
+    pub(super) fn judge(
+        table: &Table,
+        player: Player,
+        before: Board,
+        take: i64,
+        best: impl FnOnce() -> Option<i64>,
+    ) -> Self {
+        let after = before.after(take);
+        let blunder = before.is_won() && after.is_won();
+        Self {
+            player,
+            before,
+            take,
+            after,
+            expected_winner: player.other().winner_from(after),
+            moves_left: table.length(after),
+            missed_take: if blunder { best() } else { None },
+        }
+    }
+}

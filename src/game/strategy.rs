@@ -1,0 +1,49 @@
+//! The ways a player can choose a take.
+
+use rand_xoshiro::SplitMix64;
+use rand_xoshiro::rand_core::{Rng, SeedableRng};
+
+use super::divisors::Factors;
+use super::ranking::best_take;
+use super::{Board, Table};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    Optimal,
+    TakeOne,
+    TakeLargest,
+    Random,
+}
+
+impl Strategy {
+    /// The take to play, or `None` when the game is over.
+    pub(super) fn choose(self, table: &Table, board: Board, seed: u64) -> Option<i64> {
+        if board.is_over() {
+            return None;
+        }
+        match self {
+            Self::Optimal => best_take(table, board),
+            Self::TakeOne => Some(1),
+            Self::TakeLargest => Some(board.get() / Factors::of(board.get()).smallest_prime()?),
+            Self::Random => Some(random_take(board, seed)),
+        }
+    }
+}
+
+/// Callers rely on this exact method, which `docs/game.md` defines: it must never change.
+fn random_take(board: Board, seed: u64) -> i64 {
+    let key = SplitMix64::seed_from_u64(seed).next_u64();
+    let mut generator = SplitMix64::seed_from_u64(key ^ board.get() as u64);
+
+    let factors = Factors::of(board.get());
+    // The last divisor is the board itself.
+    let takes = factors.divisor_count() - 1;
+    // Without the lowest 2^64 mod `takes` draws, each take has equally many.
+    let surplus = takes.wrapping_neg() % takes;
+    loop {
+        let draw = generator.next_u64();
+        if draw >= surplus {
+            return factors.divisor(draw % takes);
+        }
+    }
+}

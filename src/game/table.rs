@@ -1,0 +1,49 @@
+//! The cached length of every game up to a limit.
+
+use std::io;
+
+use memmap2::MmapMut;
+
+use super::{Board, sieve};
+
+/// For each board up to a limit, the moves left when the winner hurries and the
+/// loser stalls. An odd length is a win for the player to move.
+pub struct Table {
+    /// Indexed by board; entry 0 is unused.
+    lengths: MmapMut,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum TableError {
+    #[error("the table limit is {0}, but must be from 1 to {max}", max = Table::MAX_LIMIT)]
+    BadLimit(u32),
+    #[error("cannot allocate {bytes} bytes for the table; lower the table limit")]
+    OutOfMemory { bytes: usize, source: io::Error },
+}
+
+impl Table {
+    pub const DEFAULT_LIMIT: u32 = 10_000_000;
+    pub const MAX_LIMIT: u32 = i32::MAX as u32;
+
+    /// Builds the table, telling `progress` now and then how many boards are done.
+    pub fn build(limit: u32, progress: impl FnMut(usize) + Send) -> Result<Self, TableError> {
+        if !(1..=Self::MAX_LIMIT).contains(&limit) {
+            return Err(TableError::BadLimit(limit));
+        }
+        let bytes = limit as usize + 1;
+        // Unlike a zeroed `Vec`, a mapping that cannot be had is an error, not an abort.
+        let mut lengths =
+            MmapMut::map_anon(bytes).map_err(|source| TableError::OutOfMemory { bytes, source })?;
+        sieve::fill(&mut lengths, progress);
+        Ok(Self { lengths })
+    }
+
+    pub fn limit(&self) -> u32 {
+        (self.lengths.len() - 1) as u32
+    }
+
+    /// The length of the game from `board`, or `None` past the table.
+    pub fn length(&self, board: Board) -> Option<u8> {
+        self.lengths.get(usize::try_from(board.get()).ok()?).copied()
+    }
+}

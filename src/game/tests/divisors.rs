@@ -1,0 +1,54 @@
+use proptest::prelude::*;
+
+use super::{any_board, board, naive, seeded};
+use crate::game::divisors::Factors;
+
+fn sorted_takes(n: i64) -> Vec<i64> {
+    let mut takes: Vec<_> = board(n).takes().collect();
+    takes.sort_unstable();
+    takes
+}
+
+#[test]
+fn takes_are_those_of_the_rules() {
+    for n in (1..=5000).chain([719 * 727, 727 * 727, 3_163 * 3_163, 8_648_640, 9_999_991]) {
+        let expected: Vec<_> = naive::takes(n).map(|x| x as i64).collect();
+        assert_eq!(sorted_takes(n as i64), expected, "n = {n}");
+    }
+}
+
+#[test]
+fn hard_numbers_are_factored() {
+    let (p, q, r) = (3_037_000_493, 3_037_000_453, 2_097_143);
+    assert_eq!(sorted_takes(p * p), [1, p]);
+    assert_eq!(sorted_takes(p * q), [1, q, p]);
+    assert_eq!(sorted_takes(r * r * r), [1, r, r * r]);
+    assert_eq!(sorted_takes(i64::MAX - 24), [1]);
+    assert_eq!(sorted_takes(4_294_967_291), [1]);
+    assert_eq!(sorted_takes(65_521 * 65_521), [1, 65_521]);
+    assert_eq!(sorted_takes(3_i64.pow(39)).len(), 39);
+    // 2^63 − 1 = 7^2 × 73 × 127 × 337 × 92737 × 649657
+    assert_eq!(sorted_takes(i64::MAX).len(), 3 * 32 - 1);
+    assert_eq!(sorted_takes(9_200_527_969_062_830_400).len(), 161_279);
+}
+
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn divisors_pair_up_and_can_be_picked_by_index(n in any_board()) {
+        let factors = Factors::of(n.get());
+        let divisors = factors.divisors();
+        prop_assert_eq!(divisors.len() as u64, factors.divisor_count());
+        for (index, (x, y)) in divisors.iter().zip(divisors.iter().rev()).enumerate() {
+            prop_assert_eq!(x * y, n.get());
+            prop_assert_eq!(factors.divisor(index as u64), *x);
+        }
+    }
+
+    #[test]
+    fn no_divisor_is_missed(a in 1..1_i64 << 31, b in 2..1_i64 << 31, shift in 0..31_u32) {
+        let a = (a >> shift).max(1);
+        prop_assert!(board(a * b).takes().any(|take| take == a));
+    }
+}

@@ -1,0 +1,82 @@
+use super::{board, naive, table};
+use crate::game::ranking::best_take;
+use crate::game::{Method, Player, explain, solve};
+
+const METHODS: [Method; 3] = [Method::Table, Method::Parity, Method::Search];
+
+#[test]
+fn every_method_agrees_with_the_rules() {
+    let table = table(1000);
+    let (wins, lengths, nim) = (naive::wins(1000), naive::lengths(1000), naive::nim_values(1000));
+    for n in 1..=1000 {
+        let best = naive::ranking(n, &wins, &lengths).first().map(|&x| x as i64);
+        assert_eq!(board(n).nim_value(), nim[n], "n = {n}");
+        for method in METHODS {
+            let solution = solve(&table, board(n), Some(method)).unwrap();
+            assert_eq!(
+                (solution.winner == Player::Alice, solution.length, solution.best_take),
+                (wins[n], Some(lengths[n]), best),
+                "n = {n}, {method:?}"
+            );
+            assert_eq!(solution.method(), method);
+        }
+    }
+}
+
+#[test]
+fn published_values_hold() {
+    // LeetCode 1025
+    let winner = |n| solve(&table(3), board(n), None).unwrap().winner;
+    assert_eq!([winner(2), winner(3)], [Player::Alice, Player::Bob]);
+    // OEIS A007814
+    let nim: Vec<_> = (1..=16).map(|n| board(n).nim_value()).collect();
+    assert_eq!(nim, [0, 1, 0, 2, 0, 1, 0, 3, 0, 1, 0, 2, 0, 1, 0, 4]);
+}
+
+#[test]
+fn the_best_take_follows_the_ranking_in_and_past_any_table() {
+    let (wins, lengths) = (naive::wins(700), naive::lengths(700));
+    for limit in (1..=40).chain([99, 100, 255, 256]) {
+        let table = table(limit as u32);
+        for n in 1..=700 {
+            let best = naive::ranking(n, &wins, &lengths[..=limit]).first().map(|&x| x as i64);
+            assert_eq!(best_take(&table, board(n)), best, "n = {n}, limit = {limit}");
+        }
+    }
+}
+
+#[test]
+fn the_tempting_shortcuts_are_not_taken() {
+    let table = table(100);
+    assert_eq!(best_take(&table, board(24)), Some(1));
+    assert_ne!(best_take(&table, board(15)), Some(1));
+    assert_eq!(best_take(&table, board(4)), Some(1));
+}
+
+#[test]
+fn the_search_reaches_its_limit_and_no_further() {
+    let search = |n| solve(&table(1), board(n), Some(Method::Search));
+    assert_eq!(search(100_000).unwrap().winner, Player::Alice);
+    assert_eq!(search(99_999).unwrap().winner, Player::Bob);
+    assert_eq!(search(100_001).unwrap_err().limit, 100_000);
+}
+
+#[test]
+fn an_explanation_speaks_in_its_methods_terms() {
+    let table = table(10);
+    for (n, method, phrases) in [
+        (
+            10,
+            Method::Table,
+            ["from 10 lasts 5 moves", "Alice wins fastest by taking 5, which leaves 5"],
+        ),
+        (2, Method::Table, ["lasts 1 move ", "Bob is left without a move"]),
+        (1, Method::Table, ["Bob wins", "Alice cannot move"]),
+        (1000, Method::Parity, ["1000 is even, so Alice wins", "keeps the win by taking 125"]),
+        (999, Method::Parity, ["only odd divisors", "999 is odd, so Bob wins"]),
+        (3, Method::Search, ["visited 3 boards", "no such move from 3"]),
+    ] {
+        let text = explain(&solve(&table, board(n), Some(method)).unwrap());
+        assert!(phrases.iter().all(|phrase| text.contains(phrase)), "{text}");
+    }
+}

@@ -1,0 +1,21 @@
+//! The messages and the client, generated from `proto/divisorgame/v1/divisor_game.proto`.
+//!
+//! Build requests with `..Default::default()`, and give a `match` on an enum or an event
+//! a catch-all arm: as the schema grows, so do these types.
+
+#[allow(missing_docs, reason = "prost does not document oneof modules or the client's setters")]
+mod generated {
+    tonic::include_proto!("divisorgame.v1");
+}
+
+pub use generated::divisor_game_service_client::DivisorGameServiceClient;
+pub(crate) use generated::divisor_game_service_server::{
+    DivisorGameService, DivisorGameServiceServer, SERVICE_NAME,
+};
+pub use generated::{
+    GameFinished, GameStarted, Move, PlayGameRequest, PlayGameResponse, Player, SolveMethod,
+    SolveRequest, SolveResponse, Strategy, play_game_response,
+};
+
+/// The schema with its imports and comments, as an encoded `FileDescriptorSet`.
+pub(crate) const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");

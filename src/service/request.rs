@@ -1,0 +1,128 @@
+//! Checks each request once, into the game's own types.
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::error::Error;
+use crate::game::{BadResume, Board, Method, Opening, Players, Replay, Strategy, Table};
+use crate::proto;
+
+/// The most takes in an opening.
+pub const MAX_ITEMS: usize = 10_000;
+pub const MAX_PACE: Duration = Duration::from_secs(60);
+
+pub struct Solve {
+    pub board: Board,
+    pub method: Option<Method>,
+    pub explain: bool,
+}
+
+pub fn solve(request: proto::SolveRequest) -> Result<Solve, Error> {
+    let board = board("n", request.n)?;
+    let method = match known("method", request.method)? {
+        proto::SolveMethod::Unspecified => None,
+        proto::SolveMethod::Table => Some(Method::Table),
+        proto::SolveMethod::Parity => Some(Method::Parity),
+        proto::SolveMethod::MemoizedSearch => Some(Method::Search),
+    };
+    Ok(Solve { board, method, explain: request.explain })
+}
+
+pub struct Play {
+    pub replay: Replay,
+    pub pace: Duration,
+    /// `u64::MAX`, which no game reaches, stands for all.
+    pub max_moves: u64,
+}
+
+pub fn play(request: proto::PlayGameRequest, table: &Arc<Table>) -> Result<Play, Error> {
+    let first = board("n", request.n)?;
+    let players = Players {
+        alice: strategy("alice_strategy", request.alice_strategy)?,
+        bob: strategy("bob_strategy", request.bob_strategy)?,
+        seed: request.seed.cast_unsigned(),
+    };
+    let opening = Opening::new(first, few_enough("opening", request.opening)?)
+        .map_err(|(index, why)| Error::IllegalMove { index, why })?;
+    let pace = request.pace.map_or(Ok(Duration::ZERO), pace)?;
+    let max_moves = match not_negative("max_moves", request.max_moves, "all moves")? {
+        0 => u64::MAX,
+        some => some,
+    };
+    let mut replay = Replay::new(Arc::clone(table), opening, players);
+    if let Some(last) = request.resume_after {
+        replay = replay.resume(last.number, last.after).map_err(|why| bad_resume(&last, why))?;
+    }
+    Ok(Play { replay, pace, max_moves })
+}
+
+fn board(field: impl Display, n: i64) -> Result<Board, Error> {
+    Board::new(n).ok_or_else(|| {
+        let value = if n == 0 { "0 or missing".to_owned() } else { n.to_string() };
+        Error::invalid(field, format!("is {value}, but must be from 1 to {}", i64::MAX))
+    })
+}
+
+fn strategy(field: &str, number: i32) -> Result<Strategy, Error> {
+    Ok(match known(field, number)? {
+        proto::Strategy::Unspecified | proto::Strategy::Optimal => Strategy::Optimal,
+        proto::Strategy::TakeOne => Strategy::TakeOne,
+        proto::Strategy::TakeLargest => Strategy::TakeLargest,
+        proto::Strategy::Random => Strategy::Random,
+    })
+}
+
+/// The enum value with this number. Every enum of the schema is numbered from 0 without gaps.
+fn known<E: TryFrom<i32>>(field: &str, number: i32) -> Result<E, Error> {
+    E::try_from(number).map_err(|_| {
+        let last = (1..).take_while(|&number| E::try_from(number).is_ok()).count();
+        Error::invalid(field, format!("is {number}, but this server knows only 0 to {last}"))
+    })
+}
+
+fn not_negative(field: &str, value: i64, zero_means: &str) -> Result<u64, Error> {
+    u64::try_from(value).map_err(|_| {
+        Error::invalid(field, format!("is {value}, but must be positive, or 0 for {zero_means}"))
+    })
+}
+
+fn few_enough(field: &str, items: Vec<i64>) -> Result<Vec<i64>, Error> {
+    match items.len() {
+        ..=MAX_ITEMS => Ok(items),
+        len => {
+            Err(Error::invalid(field, format!("has {len} items, but may have at most {MAX_ITEMS}")))
+        }
+    }
+}
+
+fn pace(pace: prost_types::Duration) -> Result<Duration, Error> {
+    let prost_types::Duration { seconds, nanos } = pace;
+    if let (0.., 0..1_000_000_000) = (seconds, nanos) {
+        let pace = Duration::new(seconds as u64, nanos as u32);
+        if pace <= MAX_PACE {
+            return Ok(pace);
+        }
+    }
+    let value =
+        if nanos == 0 { format!("{seconds}s") } else { format!("{seconds}s and {nanos}ns") };
+    Err(Error::invalid(
+        "pace",
+        format!("is {value}, but must be a duration from 0s to {MAX_PACE:?}"),
+    ))
+}
+
+fn bad_resume(&proto::Move { number, after, .. }: &proto::Move, why: BadResume) -> Error {
+    let instead = match why {
+        BadResume::NumberBelowOne => {
+            let problem = format!("is {number}, but moves are numbered from 1");
+            return Error::invalid("resume_after.number", problem);
+        }
+        BadResume::Unreachable { most: ..1 } => format!("the game is over before move {number}"),
+        BadResume::Unreachable { most } => format!("move {number} leaves a board from 1 to {most}"),
+        BadResume::ContradictsOpening { expected } => {
+            format!("move {number} of the opening leaves {expected}")
+        }
+    };
+    Error::invalid("resume_after.after", format!("is {after}, but {instead}"))
+}

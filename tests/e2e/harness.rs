@@ -1,0 +1,177 @@
+//! Starts servers and talks to them.
+
+use std::net::SocketAddr;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use divisor_game::proto::play_game_response::Event;
+use divisor_game::proto::{
+    DivisorGameServiceClient, Move, PlayGameRequest, PlayGameResponse, SolveRequest, Strategy,
+};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+use tonic::transport::Channel;
+use tonic::{Code, Status, Streaming};
+use tonic_types::StatusExt;
+
+pub type Client = DivisorGameServiceClient<Channel>;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_divisor-game");
+/// The table limit of [`Server::start`].
+pub const LIMIT: usize = 1000;
+
+/// Turns a hang into a failure. It is no measure of speed.
+pub async fn soon<T>(future: impl Future<Output = T>) -> T {
+    tokio::time::timeout(Duration::from_secs(60), future).await.expect("waited for a minute")
+}
+
+/// The program, with an empty environment and its output captured.
+pub fn program(path: &str) -> Command {
+    let mut command = Command::new(path);
+    command.env_clear().kill_on_drop(true);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+pub fn signal(child: &Child, signal: Signal) {
+    kill(Pid::from_raw(child.id().unwrap() as i32), signal).unwrap();
+}
+
+/// What a finished process left behind.
+#[derive(Debug)]
+pub struct Exit {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Exit {
+    pub async fn of(child: Child) -> Self {
+        let output = soon(child.wait_with_output()).await.unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { status: output.status, stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn success(self) -> String {
+        assert!(self.status.success(), "{self:?}");
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn assert_failure(&self, code: i32, phrases: &[&str]) {
+        assert_eq!(self.status.code(), Some(code), "{self:?}");
+        assert!(phrases.iter().all(|phrase| self.stderr.contains(phrase)), "{phrases:?}: {self:?}");
+    }
+}
+
+/// Runs the program to its end, with arguments that are separated by spaces.
+pub async fn run(args: &str) -> Exit {
+    Exit::of(program(BINARY).args(args.split_whitespace()).spawn().unwrap()).await
+}
+
+/// A server process, killed on drop.
+pub struct Server {
+    pub child: Child,
+    pub address: SocketAddr,
+}
+
+impl Server {
+    /// Serves on a free port with a small table, unless `flags` say otherwise.
+    pub async fn start(flags: &str) -> Self {
+        Self::spawn(program(BINARY).arg("serve").args(flags.split_whitespace())).await
+    }
+
+    pub async fn spawn(command: &mut Command) -> Self {
+        command.env("DIVISOR_GAME_LISTEN", "127.0.0.1:0");
+        command.env("DIVISOR_GAME_TABLE_LIMIT", LIMIT.to_string());
+        let mut child = command.spawn().unwrap();
+        let mut line = String::new();
+        soon(BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line)).await.unwrap();
+        match line.strip_prefix("listening on ") {
+            Some(address) => Self { address: address.trim_end().parse().unwrap(), child },
+            None => panic!("no ready line: {:?}", Exit::of(child).await),
+        }
+    }
+
+    /// A connection of its own.
+    pub async fn channel(&self) -> Channel {
+        let endpoint = Channel::from_shared(format!("http://{}", self.address)).unwrap();
+        soon(endpoint.connect()).await.unwrap()
+    }
+
+    pub async fn client(&self) -> Client {
+        Client::new(self.channel().await)
+    }
+
+    pub async fn stop(self, with: Signal) -> Exit {
+        signal(&self.child, with);
+        Exit::of(self.child).await
+    }
+}
+
+pub fn solve(n: i64) -> SolveRequest {
+    SolveRequest { n, ..Default::default() }
+}
+
+pub fn game(n: i64) -> PlayGameRequest {
+    PlayGameRequest { n, ..Default::default() }
+}
+
+pub fn game_of(n: i64, strategy: Strategy) -> PlayGameRequest {
+    PlayGameRequest { alice_strategy: strategy.into(), bob_strategy: strategy.into(), ..game(n) }
+}
+
+pub fn endless_game() -> PlayGameRequest {
+    game_of(i64::MAX, Strategy::TakeOne)
+}
+
+pub fn paced(millis: u64, request: PlayGameRequest) -> PlayGameRequest {
+    PlayGameRequest { pace: Duration::from_millis(millis).try_into().ok(), ..request }
+}
+
+pub async fn next_event(stream: &mut Streaming<PlayGameResponse>) -> Result<Option<Event>, Status> {
+    Ok(soon(stream.message()).await?.map(|response| response.event.unwrap()))
+}
+
+/// The rest of a stream that must end `OK`.
+pub async fn rest(mut stream: Streaming<PlayGameResponse>) -> Vec<Event> {
+    let mut events = Vec::new();
+    while let Some(event) = next_event(&mut stream).await.unwrap() {
+        events.push(event);
+    }
+    events
+}
+
+pub async fn play(client: &mut Client, request: PlayGameRequest) -> Vec<Event> {
+    rest(client.play_game(request).await.unwrap().into_inner()).await
+}
+
+pub fn moves(events: &[Event]) -> Vec<Move> {
+    let as_move =
+        |event: &Event| if let Event::Move(played) = event { Some(*played) } else { None };
+    events.iter().filter_map(as_move).collect()
+}
+
+#[track_caller]
+pub fn assert_error(status: &Status, code: Code, reason: &str) {
+    assert_eq!(status.code(), code, "{status:?}");
+    let info = status.get_details_error_info().unwrap();
+    assert_eq!((&*info.reason, &*info.domain), (reason, "divisorgame.v1"));
+}
+
+/// Checks which field `status` blames, and that its message holds `phrase`.
+#[track_caller]
+pub fn assert_blames(status: &Status, field: &str, phrase: &str) {
+    let violations = status.get_details_bad_request().unwrap().field_violations;
+    assert_eq!(violations.iter().map(|violation| &*violation.field).collect::<Vec<_>>(), [field]);
+    assert!(status.message().contains(phrase), "{phrase:?} is not in {:?}", status.message());
+}
+
+#[track_caller]
+pub fn assert_invalid(status: &Status, field: &str, phrase: &str) {
+    assert_error(status, Code::InvalidArgument, "INVALID_FIELD");
+    assert_blames(status, field, phrase);
+}

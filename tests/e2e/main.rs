@@ -1,0 +1,8 @@
+//! The real binary, through real sockets.
+
+mod harness;
+#[path = "../naive/mod.rs"]
+mod naive;
+mod play_game;
+mod solve;
+mod startup;

@@ -1,0 +1,94 @@
+//! What `serve` does before its first call, and what it offers beside the game.
+
+use futures_util::stream;
+use nix::sys::signal::Signal;
+use prost::Message;
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_check_response::ServingStatus;
+use tonic_health::pb::health_client::HealthClient;
+
+use crate::harness::*;
+
+const SERVICE: &str = "divisorgame.v1.DivisorGameService";
+
+#[tokio::test]
+async fn without_arguments_it_serves_until_interrupted() {
+    let server = Server::spawn(&mut program(BINARY)).await;
+    let answer = server.client().await.solve(solve(1000)).await.unwrap();
+    assert_eq!(answer.get_ref().game_length, Some(33));
+    assert_eq!(server.stop(Signal::SIGINT).await.success(), "", "only the ready line is printed");
+}
+
+#[tokio::test]
+async fn a_taken_port_fails_before_the_table_is_built() {
+    let server = Server::start("").await;
+    let address = server.address.to_string();
+    let exit = run(&format!("serve --listen {address} --table-limit 2147483647")).await;
+    exit.assert_failure(1, &[&address, "in use"]);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_table_that_does_not_fit_is_an_error_with_its_size() {
+    let script = "ulimit -v 1000000; exec \"$0\" serve --listen 127.0.0.1:0 --table-limit 2e9";
+    let exit = Exit::of(program("/bin/sh").args(["-c", script, BINARY]).spawn().unwrap()).await;
+    exit.assert_failure(1, &["cannot allocate 2000000001 bytes"]);
+}
+
+#[tokio::test]
+async fn bad_flags_are_usage_errors() {
+    for (flags, phrase) in [
+        ("--table-limit 0", "from 1 to 2147483647"),
+        ("--table-limit 2^31", "from 1 to 2147483647"),
+        ("--listen 50051", "like 127.0.0.1:50051"),
+    ] {
+        run(&format!("serve {flags}")).await.assert_failure(2, &[phrase]);
+    }
+}
+
+#[tokio::test]
+async fn health_answers_for_the_server_and_the_service() {
+    let server = Server::start("").await;
+    let mut health = HealthClient::new(server.channel().await);
+    for service in ["", SERVICE] {
+        let answer = health.check(HealthCheckRequest { service: service.into() }).await.unwrap();
+        assert_eq!(answer.get_ref().status(), ServingStatus::Serving);
+    }
+}
+
+/// The two versions of reflection have the same shape, under different names.
+macro_rules! reflection_test {
+    ($name:ident, $version:ident) => {
+        #[tokio::test]
+        async fn $name() {
+            use tonic_reflection::pb::$version::ServerReflectionRequest;
+            use tonic_reflection::pb::$version::server_reflection_client::ServerReflectionClient;
+            use tonic_reflection::pb::$version::server_reflection_request::MessageRequest;
+            use tonic_reflection::pb::$version::server_reflection_response::MessageResponse;
+
+            let server = Server::start("").await;
+            let mut client = ServerReflectionClient::new(server.channel().await);
+            for symbol in [SERVICE, "google.rpc.ErrorInfo", "grpc.health.v1.Health"] {
+                let message_request = Some(MessageRequest::FileContainingSymbol(symbol.into()));
+                let requests = stream::iter([ServerReflectionRequest {
+                    message_request,
+                    ..Default::default()
+                }]);
+                let mut answers =
+                    client.server_reflection_info(requests).await.unwrap().into_inner();
+                let answer = answers.message().await.unwrap().unwrap().message_response;
+                let Some(MessageResponse::FileDescriptorResponse(files)) = answer else {
+                    panic!("{answer:?}")
+                };
+                let file =
+                    prost_types::FileDescriptorProto::decode(&*files.file_descriptor_proto[0])
+                        .unwrap();
+                assert!(symbol.starts_with(file.package()));
+                assert!(symbol != SERVICE || file.source_code_info.is_some(), "no comments");
+            }
+        }
+    };
+}
+
+reflection_test!(reflection_v1_describes_the_service_and_its_errors, v1);
+reflection_test!(reflection_v1alpha_describes_the_service_and_its_errors, v1alpha);
