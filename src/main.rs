@@ -1,13 +1,18 @@
-//! The `divisor-game` program.
+//! Parses the arguments, runs the command, and turns an error into an exit code.
 
-use clap::Parser;
-use divisor_game::cli::Command;
+use std::io::{self, Write};
+use std::process::ExitCode;
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> anyhow::Result<()> {
-    let mut args: Vec<_> = std::env::args_os().collect();
-    if args.len() == 1 {
-        args.push("serve".into());
+use divisor_game::cli::{BadUsage, Command};
+
+fn main() -> ExitCode {
+    let Err(error) = Command::from_args().run() else {
+        return ExitCode::SUCCESS;
+    };
+    // The reader has seen enough, as with `| head`.
+    if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
     }
-    Command::parse_from(args).run().await
+    let _ = writeln!(io::stderr(), "error: {error:#}");
+    ExitCode::from(if error.is::<BadUsage>() { 2 } else { 1 })
 }

@@ -13,8 +13,9 @@ pub(crate) use generated::divisor_game_service_server::{
     DivisorGameService, DivisorGameServiceServer, SERVICE_NAME,
 };
 pub use generated::{
-    GameFinished, GameStarted, Move, PlayGameRequest, PlayGameResponse, Player, SolveMethod,
-    SolveRequest, SolveResponse, Strategy, play_game_response,
+    BatchSolveRequest, BatchSolveResponse, GameFinished, GameStarted, ListMovesRequest,
+    ListMovesResponse, Move, PlayGameRequest, PlayGameResponse, Player, SolveMethod, SolveRequest,
+    SolveResponse, Strategy, play_game_response,
 };
 
 /// The schema with its imports and comments, as an encoded `FileDescriptorSet`.

@@ -1,25 +1,51 @@
-//! Reads numbers and addresses as people type them, for flags, arguments and stdin.
+//! Reads numbers, durations and addresses as people type them, for flags, arguments and stdin.
 //!
 //! Each error quotes the text and says what would work.
 
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use crate::game::Board;
 
 const FORMS: &str = "write a whole number like 1000000, 1_000_000, 1e6 or 2^20";
 
-/// A whole number from 1 to `max`, read exactly.
-pub fn number<T>(text: &str, max: T) -> Result<T, String>
-where
-    T: Copy + Into<i64> + TryFrom<u64>,
-{
-    let max = max.into();
-    let out_of_range =
-        |side| format!("{} is too {side}; write a number from 1 to {max}", quote(text));
-    match magnitude(text.strip_prefix('-').unwrap_or(text)) {
-        None => Err(format!("{} {}; {FORMS}", quote(text), diagnose(text))),
-        Some(n) if n == 0 || text.starts_with('-') => Err(out_of_range("small")),
-        Some(n) if n > max as u64 => Err(out_of_range("large")),
-        Some(n) => T::try_from(n).map_err(|_| out_of_range("large")),
+pub fn board(text: &str) -> Result<Board, String> {
+    let n = number(text, 1..=i64::MAX)?;
+    Ok(Board::new(n).expect("the range starts at 1"))
+}
+
+/// One board, or a range like `1..20` with both ends included.
+pub fn boards(text: &str) -> Result<RangeInclusive<i64>, String> {
+    let Some((first, last)) = text.split_once("..") else {
+        return board(text).map(|board| board.get()..=board.get());
+    };
+    let end = |end| board(end).map_err(|why| format!("in a range like 1..20, {why}"));
+    match (end(first)?.get(), end(last)?.get()) {
+        (from, to) if from <= to => Ok(from..=to),
+        _ => Err(format!("{} runs backwards; write {last}..{first}", quote(text))),
     }
+}
+
+pub fn any_integer(text: &str) -> Result<i64, String> {
+    number(text.trim(), i64::MIN..=i64::MAX)
+}
+
+/// A whole number within `range`, read exactly.
+pub fn number<T>(text: &str, range: RangeInclusive<T>) -> Result<T, String>
+where
+    T: Copy + Into<i128> + TryFrom<i128>,
+{
+    let (sign, unsigned) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
+    let Some(magnitude) = magnitude(unsigned) else {
+        return Err(format!("{} {}; {FORMS}", quote(text), diagnose(text)));
+    };
+    let (n, min, max) =
+        (sign * i128::from(magnitude), (*range.start()).into(), (*range.end()).into());
+    T::try_from(n).ok().filter(|_| (min..=max).contains(&n)).ok_or_else(|| {
+        let side = if n < min { "small" } else { "large" };
+        format!("{} is too {side}; write a number from {min} to {max}", quote(text))
+    })
 }
 
 /// The value of one of the accepted spellings. It saturates, far above any valid number.
@@ -56,9 +82,24 @@ fn diagnose(text: &str) -> &'static str {
         "has a comma or a point, which could mark thousands, a fraction or a list"
     } else if only(".,E+") && text.contains("E+") {
         "is in a spreadsheet's scientific notation, which may have dropped digits"
+    } else if text.contains('\r') {
+        "holds classic Mac line ends, so save it with Windows or Unix ones"
+    } else if text.contains([';', '\t']) {
+        "has more than one column"
     } else {
         "is not a number in a known form"
     }
+}
+
+/// A duration like `250ms`, `0.5s` or `5m`, within `range`.
+pub fn duration(text: &str, range: RangeInclusive<Duration>) -> Result<Duration, String> {
+    humantime::parse_duration(text).ok().filter(|parsed| range.contains(parsed)).ok_or_else(|| {
+        let [min, max] = [range.start(), range.end()].map(|&end| humantime::format_duration(end));
+        format!(
+            "{} is not a duration from {min} to {max}; write one like 250ms or 10s",
+            quote(text)
+        )
+    })
 }
 
 pub fn listen_address(text: &str) -> Result<SocketAddr, String> {
@@ -95,7 +136,7 @@ mod tests {
             ("1^99999999999999999999999", 1),
             ("9223372036854775807", i64::MAX),
         ] {
-            assert_eq!(number(text, i64::MAX), Ok(n), "{text}");
+            assert_eq!(board(text).map(Board::get), Ok(n), "{text}");
         }
     }
 
@@ -116,7 +157,7 @@ mod tests {
         ];
         for (cause, texts) in causes {
             for text in texts {
-                let message = number(text, i64::MAX).unwrap_err();
+                let message = board(text).unwrap_err();
                 assert!(message.starts_with(&format!("\"{text}\"")), "{message}");
                 assert!(message.contains(cause), "{message}");
             }

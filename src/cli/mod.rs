@@ -1,39 +1,102 @@
-//! The command line.
+//! The command line: one file for each command.
 
-use std::net::{SocketAddr, TcpListener};
+mod backend;
+mod health;
+mod moves;
+mod names;
+mod output;
+mod play;
+mod remote;
+mod replay;
+mod resume;
+mod serve;
+mod solve;
+mod stdin;
 
-use anyhow::Context;
 use clap::Parser;
 
-use crate::game::{Table, TableError};
-use crate::{server, typed};
+/// An error that is the user's to fix: exit code 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadUsage(String);
 
-/// Solves and replays the Divisor Game, over gRPC.
+/// Solves and replays the Divisor Game.
+///
+/// A board shows n. Alice and Bob in turn take a divisor 0 < x < n off it, and whoever
+/// cannot move loses. Numbers may be written 1000000, 1_000_000, 1e6 or 2^20.
 #[derive(Parser)]
-#[command(version)]
+#[command(
+    name = "divisor-game",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  divisor-game serve --listen 0.0.0.0:50051
+  divisor-game solve 1..20
+  divisor-game moves 24
+  divisor-game replay 1e6 --bob random
+  divisor-game play 100
+  divisor-game health"
+)]
 pub enum Command {
     /// Run the gRPC server (the default)
-    Serve {
-        /// The address to listen on; port 0 picks a free port
-        #[arg(long, env = "DIVISOR_GAME_LISTEN", default_value = "127.0.0.1:50051", value_parser = typed::listen_address)]
-        listen: SocketAddr,
-        /// The last board whose game length is known; each costs one byte
-        #[arg(long, env = "DIVISOR_GAME_TABLE_LIMIT", default_value_t = Table::DEFAULT_LIMIT, value_parser = |text: &str| typed::number(text, Table::MAX_LIMIT))]
-        table_limit: u32,
-    },
+    #[command(
+        after_help = "Example:\n  divisor-game serve --listen 0.0.0.0:50051 --table-limit 1e8"
+    )]
+    Serve(serve::Serve),
+    /// Say who wins from each board, and how
+    #[command(after_help = "\
+Examples:
+  divisor-game solve 12 1e6 2^40
+  divisor-game solve 1..20 --json
+  divisor-game solve 1000 --method parity --explain
+  divisor-game solve - < numbers.txt")]
+    Solve(solve::Solve),
+    /// List every move from a board, best first
+    #[command(after_help = "Example:\n  divisor-game moves 24")]
+    Moves(moves::Moves),
+    /// Show a game step by step, with its blunders
+    #[command(after_help = "\
+Examples:
+  divisor-game replay 1e6 --bob random --pace 200ms
+  divisor-game replay 24 --opening 2,1 --server 127.0.0.1:50051")]
+    Replay(replay::Replay),
+    /// Play against the solver
+    #[command(after_help = "Example:\n  divisor-game play 99 --as bob --against random")]
+    Play(play::Play),
+    /// Exit with 0 if a server is serving, for container probes
+    #[command(after_help = "Example:\n  divisor-game health --server 127.0.0.1:50051")]
+    Health(health::Health),
 }
 
 impl Command {
+    /// Reads the process's arguments, or exits with the reason why not.
+    pub fn from_args() -> Self {
+        let mut args: Vec<_> = std::env::args_os().collect();
+        let is_flag = |arg: &str| arg.starts_with("--") && !["--help", "--version"].contains(&arg);
+        if args.get(1).is_none_or(|arg| is_flag(&arg.to_string_lossy())) {
+            args.insert(1, "serve".into());
+        }
+        Self::parse_from(args)
+    }
+
     /// Runs the command to its end.
-    pub async fn run(self) -> anyhow::Result<()> {
-        let Self::Serve { listen, table_limit } = self;
-        let listener =
-            TcpListener::bind(listen).with_context(|| format!("cannot listen on {listen}"))?;
-        let table: Result<_, TableError> = Table::build(table_limit, |_| ());
-        let table = table?;
-        let mut interrupt =
-            tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt())?;
-        println!("listening on {}", listener.local_addr()?);
-        server::serve(listener, table, async { interrupt.recv().await.unwrap_or(()) }).await
+    pub fn run(self) -> anyhow::Result<()> {
+        // The worker keeps a connection answering pings while this thread blocks on stdout.
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        let outcome = runtime.block_on(async {
+            match self {
+                Self::Serve(command) => command.run().await,
+                Self::Solve(command) => command.run().await,
+                Self::Moves(command) => command.run().await,
+                Self::Replay(command) => command.run().await,
+                Self::Play(command) => command.run().await,
+                Self::Health(command) => command.run().await,
+            }
+        });
+        // An interrupted table build is not waited for.
+        runtime.shutdown_background();
+        outcome
     }
 }

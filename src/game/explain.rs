@@ -26,9 +26,9 @@ fn reason(&Solution { board, winner, evidence, .. }: &Solution) -> String {
         ),
         Evidence::Search { visited } => format!(
             "A board is won if some move from it leaves a lost board. The search visited {} and \
-             found {} such move from {board}, so {winner} wins.",
+             found {} from {board}, so {winner} wins.",
             count(visited, "board"),
-            either("one", "no"),
+            either("such a move", "no such move"),
         ),
     }
 }
@@ -45,7 +45,12 @@ fn advice(solution: &Solution) -> String {
         (Player::Bob, true) => "Alice holds out longest by taking",
         (Player::Bob, false) => "Alice may as well take",
     };
-    format!("{claim} {take}, which leaves {after}.")
+    let caveat = if solution.length.is_some() {
+        ""
+    } else {
+        " The board is past the table, so the game's length is unknown."
+    };
+    format!("{claim} {take}, which leaves {after}.{caveat}")
 }
 
 fn count(count: usize, noun: &str) -> String {

@@ -13,11 +13,11 @@ mod table;
 
 pub use board::{Board, IllegalTake, Player};
 pub use explain::explain;
-pub use ranking::Move;
+pub use ranking::{Move, ranked_moves};
 pub use replay::{BadResume, Event, Opening, Players, Replay};
 pub use solve::{BeyondLimit, Method, Solution, solve};
 pub use strategy::Strategy;
-pub use table::{Table, TableError};
+pub use table::Table;
 
 #[cfg(test)]
 mod tests;

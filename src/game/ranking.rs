@@ -1,6 +1,7 @@
 //! The one ranking of moves, and the verdict on a move.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use super::{Board, Player, Table};
 
@@ -39,6 +40,34 @@ pub fn best_take(table: &Table, board: Board) -> Option<i64> {
         return Some(favourite);
     }
     board.takes().min_by_key(|&take| rank(table, board, take))
+}
+
+/// The moves at these `places` of the ranking, and the number of moves in all.
+pub fn ranked_moves(
+    table: &Table,
+    player: Player,
+    board: Board,
+    places: Range<usize>,
+) -> (Vec<Move>, usize) {
+    let mut ranks: Vec<_> = board.takes().map(|take| rank(table, board, take)).collect();
+    let total = ranks.len();
+    // A board can have 161,279 moves, so only those asked for are sorted.
+    if places.end < total {
+        ranks.select_nth_unstable(places.end);
+        ranks.truncate(places.end);
+    }
+    if places.start < ranks.len() {
+        ranks.select_nth_unstable(places.start);
+    }
+    let page = ranks.get_mut(places.start..).unwrap_or_default();
+    page.sort_unstable();
+
+    let best = best_take(table, board);
+    let judge =
+        |&(Rank::Winning { take: Reverse(take), .. } | Rank::Losing { take, .. }): &Rank| {
+            Move::judge(table, player, board, take, || best)
+        };
+    (page.iter().map(judge).collect(), total)
 }
 
 /// A legal move, judged.

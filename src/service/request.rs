@@ -1,15 +1,18 @@
 //! Checks each request once, into the game's own types.
 
 use std::fmt::Display;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::error::Error;
-use crate::game::{BadResume, Board, Method, Opening, Players, Replay, Strategy, Table};
+use super::page_token;
+use crate::game::{BadResume, Board, Method, Opening, Player, Players, Replay, Strategy, Table};
 use crate::proto;
 
-/// The most takes in an opening.
+/// The most takes in an opening, numbers in a batch, or moves on a page.
 pub const MAX_ITEMS: usize = 10_000;
+const DEFAULT_PAGE_SIZE: usize = 1000;
 pub const MAX_PACE: Duration = Duration::from_secs(60);
 
 pub struct Solve {
@@ -55,6 +58,31 @@ pub fn play(request: proto::PlayGameRequest, table: &Arc<Table>) -> Result<Play,
         replay = replay.resume(last.number, last.after).map_err(|why| bad_resume(&last, why))?;
     }
     Ok(Play { replay, pace, max_moves })
+}
+
+pub struct List {
+    pub board: Board,
+    pub player: Player,
+    pub places: Range<usize>,
+}
+
+pub fn list(request: proto::ListMovesRequest, table: &Table) -> Result<List, Error> {
+    let board = board("n", request.n)?;
+    let player = match known("player", request.player)? {
+        proto::Player::Unspecified | proto::Player::Alice => Player::Alice,
+        proto::Player::Bob => Player::Bob,
+    };
+    let size = match not_negative("page_size", request.page_size.into(), "the default")? {
+        0 => DEFAULT_PAGE_SIZE,
+        size => MAX_ITEMS.min(size as usize),
+    };
+    let start = page_token::decode(&request.page_token, board, table.limit())?;
+    Ok(List { board, player, places: start..start.saturating_add(size) })
+}
+
+pub fn batch(request: proto::BatchSolveRequest) -> Result<Vec<Board>, Error> {
+    let numbers = few_enough("numbers", request.numbers)?.into_iter().enumerate();
+    numbers.map(|(index, n)| board(format_args!("numbers[{index}]"), n)).collect()
 }
 
 fn board(field: impl Display, n: i64) -> Result<Board, Error> {

@@ -10,6 +10,8 @@ use divisor_game::proto::{
 };
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 use tonic::transport::Channel;
@@ -21,10 +23,18 @@ pub type Client = DivisorGameServiceClient<Channel>;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_divisor-game");
 /// The table limit of [`Server::start`].
 pub const LIMIT: usize = 1000;
+/// The 63-bit board with the most moves.
+pub const MOST_MOVES: i64 = 9_200_527_969_062_830_400;
 
 /// Turns a hang into a failure. It is no measure of speed.
 pub async fn soon<T>(future: impl Future<Output = T>) -> T {
     tokio::time::timeout(Duration::from_secs(60), future).await.expect("waited for a minute")
+}
+
+/// The same arbitrary values on every run.
+pub fn samples<S: proptest::strategy::Strategy>(strategy: S, count: usize) -> Vec<S::Value> {
+    let mut runner = TestRunner::deterministic();
+    (0..count).map(|_| strategy.new_tree(&mut runner).unwrap().current()).collect()
 }
 
 /// The program, with an empty environment and its output captured.
@@ -67,9 +77,13 @@ impl Exit {
     }
 }
 
-/// Runs the program to its end, with arguments that are separated by spaces.
+/// Starts the program, with arguments that are separated by spaces.
+pub fn launch(args: &str) -> Child {
+    program(BINARY).args(args.split_whitespace()).spawn().unwrap()
+}
+
 pub async fn run(args: &str) -> Exit {
-    Exit::of(program(BINARY).args(args.split_whitespace()).spawn().unwrap()).await
+    Exit::of(launch(args)).await
 }
 
 /// A server process, killed on drop.

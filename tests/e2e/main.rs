@@ -1,5 +1,7 @@
 //! The real binary, through real sockets.
 
+mod analysis;
+mod commands;
 mod harness;
 #[path = "../naive/mod.rs"]
 mod naive;

@@ -42,6 +42,7 @@ async fn bad_flags_are_usage_errors() {
         ("--table-limit 2^31", "from 1 to 2147483647"),
         ("--listen 50051", "like 127.0.0.1:50051"),
     ] {
+        run(flags).await.assert_failure(2, &[phrase]);
         run(&format!("serve {flags}")).await.assert_failure(2, &[phrase]);
     }
 }

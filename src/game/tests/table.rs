@@ -1,5 +1,5 @@
 use super::{board, naive, table};
-use crate::game::{Table, TableError};
+use crate::game::table::{Table, TableError};
 
 fn lengths(table: &Table) -> Vec<u8> {
     (1..=table.limit()).map(|n| table.length(board(n)).unwrap()).collect()

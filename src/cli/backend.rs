@@ -1,0 +1,74 @@
+//! The generated client, in front of a running server or of the service in this process.
+
+use std::error::Error;
+
+use anyhow::anyhow;
+use http::{Request, Response, Uri};
+use tonic::body::Body;
+use tonic::{Code, Status};
+use tower::util::BoxCloneService;
+use tower::{BoxError, ServiceExt};
+
+use super::BadUsage;
+use super::output::printable;
+use super::remote::{self, Remote};
+use crate::game::Table;
+use crate::proto::{DivisorGameServiceClient, DivisorGameServiceServer};
+use crate::service::GameService;
+
+pub type Client =
+    DivisorGameServiceClient<BoxCloneService<Request<Body>, Response<Body>, BoxError>>;
+
+pub enum Backend {
+    Remote { server: Uri, client: Client },
+    Local { limit: u32, client: Client },
+}
+
+impl Backend {
+    pub async fn open(remote: &Remote) -> anyhow::Result<Self> {
+        let Some(server) = remote.server.clone() else {
+            return Self::local(1);
+        };
+        let channel = remote.connect(&server).await?;
+        let client = Client::new(BoxCloneService::new(channel.map_err(BoxError::from)));
+        Ok(Self::Remote { server, client })
+    }
+
+    fn local(limit: u32) -> anyhow::Result<Self> {
+        let server = DivisorGameServiceServer::new(GameService::new(Table::build(limit, |_| ())?));
+        let server = ServiceExt::<Request<Body>>::map_err(server, BoxError::from);
+        Ok(Self::Local { limit, client: Client::new(BoxCloneService::new(server)) })
+    }
+
+    /// A client that knows the lengths up to `reach` as far as a default server does.
+    pub fn client(&mut self, reach: i64) -> anyhow::Result<Client> {
+        let needed = reach.min(Table::DEFAULT_LIMIT.into()) as u32;
+        if let Self::Local { limit, .. } = *self
+            && limit < needed
+        {
+            // Large steps, so that a rising range spends little on tables that it outgrows.
+            *self = Self::local((limit * 16).clamp(needed, Table::DEFAULT_LIMIT))?;
+        }
+        let (Self::Remote { client, .. } | Self::Local { client, .. }) = self;
+        Ok(client.clone())
+    }
+
+    /// What to tell the user about a failed call.
+    pub fn failure(&self, status: Status) -> anyhow::Error {
+        let message = printable(status.message());
+        match (status.code(), self) {
+            (Code::InvalidArgument | Code::OutOfRange, _) => BadUsage(message).into(),
+            (_, Self::Remote { server, .. }) if status.source().is_some() => {
+                remote::unreachable(server, &status)
+            }
+            (code, Self::Remote { server, .. }) => anyhow!("{server} answered {code:?}: {message}"),
+            (_, Self::Local { .. }) => anyhow!(message),
+        }
+    }
+}
+
+/// The reach needed to rank the moves from `n`. No move takes more than half, so far
+/// past the default table none of them lands in it.
+pub fn reach_of_moves(n: i64) -> i64 {
+    if n - n / 2 > Table::DEFAULT_LIMIT.into() { 1 } else { n }
+}

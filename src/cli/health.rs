@@ -1,0 +1,47 @@
+//! `health`
+
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use anyhow::ensure;
+use http::Uri;
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_check_response::ServingStatus;
+use tonic_health::pb::health_client::HealthClient;
+
+use super::BadUsage;
+use super::remote::{self, PATIENCE, Remote};
+use crate::typed;
+
+#[derive(clap::Args)]
+pub struct Health {
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl Health {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let server = self.remote.server.clone().map_or_else(own_server, Ok)?;
+        let mut client = HealthClient::new(self.remote.connect(&server).await?);
+        let answer = tokio::time::timeout(PATIENCE, client.check(HealthCheckRequest::default()))
+            .await
+            .map_err(|elapsed| remote::unreachable(&server, &elapsed))?
+            .map_err(|status| remote::unreachable(&server, &status))?;
+        ensure!(answer.get_ref().status() == ServingStatus::Serving, "{server} is not serving");
+        Ok(writeln!(io::stdout(), "{server} is serving")?)
+    }
+}
+
+/// Where `serve` would listen in this environment.
+fn own_server() -> anyhow::Result<Uri> {
+    let listen = std::env::var("DIVISOR_GAME_LISTEN").unwrap_or("127.0.0.1:50051".to_owned());
+    let mut address = typed::listen_address(&listen)
+        .map_err(|why| BadUsage(format!("DIVISOR_GAME_LISTEN: {why}")))?;
+    if address.ip().is_unspecified() {
+        address.set_ip(match address {
+            SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
+            SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
+        });
+    }
+    Ok(address.to_string().parse()?)
+}

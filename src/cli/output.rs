@@ -1,0 +1,136 @@
+//! Standard output, for people or as JSON.
+
+use std::fmt::{self, Display};
+use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
+
+use anstyle::{AnsiColor, Style};
+use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
+
+use crate::proto::{self, Player};
+
+pub const HEADING: Style = Style::new().bold();
+pub const BLUNDER: Style = AnsiColor::Red.on_default().bold();
+
+#[derive(clap::Args)]
+pub struct Format {
+    /// Print each response as one line of canonical protobuf JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Format {
+    /// Opens the output for a command that prints the schema's `message`.
+    pub fn open(&self, message: &str) -> Output {
+        let json = self.json.then(|| {
+            let schema = DescriptorPool::decode(proto::DESCRIPTORS).expect("the build made these");
+            schema
+                .get_message_by_name(&format!("divisorgame.v1.{message}"))
+                .expect("a message of ours")
+        });
+        Output { json, ..Output::for_people() }
+    }
+}
+
+/// Buffered: flush it before waiting for anything.
+pub struct Output {
+    stdout: BufWriter<StdoutLock<'static>>,
+    json: Option<MessageDescriptor>,
+    colour: bool,
+}
+
+impl Output {
+    pub fn for_people() -> Self {
+        let stdout = io::stdout().lock();
+        Self { colour: wants_colour(&stdout), stdout: BufWriter::new(stdout), json: None }
+    }
+
+    /// Prints `message` as JSON if that was asked for, and else with `for_people`.
+    pub fn print(
+        &mut self,
+        message: &impl prost::Message,
+        for_people: impl FnOnce(&mut Self) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let Some(descriptor) = &self.json else {
+            return for_people(self);
+        };
+        let message = DynamicMessage::decode(descriptor.clone(), &message.encode_to_vec()[..])?;
+        serde_json::to_writer(&mut self.stdout, &message)?;
+        writeln!(self)
+    }
+
+    /// Prints a line that JSON has no place for.
+    pub fn remark(&mut self, style: Style, line: impl Display) -> io::Result<()> {
+        match self.json {
+            Some(_) => Ok(()),
+            None => writeln!(self, "{}", self.paint(style, line)),
+        }
+    }
+
+    pub fn paint<T: Display>(&self, style: Style, text: T) -> Painted<T> {
+        Painted(self.colour.then_some(style), text)
+    }
+
+    /// The player's name, in the player's colour.
+    pub fn player(&self, player: Player) -> Painted<&'static str> {
+        let name = match player {
+            Player::Alice => "Alice",
+            Player::Bob => "Bob",
+            Player::Unspecified => "?",
+        };
+        self.paint(colour_of(player), name)
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.stdout.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.stdout.flush()
+    }
+}
+
+pub fn wants_colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+pub fn colour_of(player: Player) -> Style {
+    if player == Player::Alice { AnsiColor::Cyan } else { AnsiColor::Yellow }.on_default()
+}
+
+/// Text whose padding ignores its colour codes.
+pub struct Painted<T>(Option<Style>, T);
+
+impl<T: Display> Display for Painted<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(style) = self.0 else {
+            return self.1.fmt(f);
+        };
+        write!(f, "{style}")?;
+        self.1.fmt(f)?;
+        write!(f, "{style:#}")
+    }
+}
+
+/// A cell that shows a word when the value is absent.
+pub fn or(value: Option<impl Display>, absent: &'static str) -> impl Display {
+    fmt::from_fn(move |f| match &value {
+        Some(value) => value.fmt(f),
+        None => absent.fmt(f),
+    })
+}
+
+/// The width of a column of numbers up to `largest`.
+pub fn width(heading: &str, largest: i64) -> usize {
+    heading.len().max(largest.to_string().len())
+}
+
+pub fn count_moves(count: i64) -> String {
+    format!("{count} move{}", if count == 1 { "" } else { "s" })
+}
+
+/// A server's text, without the control characters that would drive a terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}

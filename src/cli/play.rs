@@ -1,0 +1,205 @@
+//! `play`
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::Context;
+use futures_util::TryStreamExt;
+
+use super::backend::Backend;
+use super::names::{Side, Strategy};
+use super::output::{BLUNDER, Output, Painted, count_moves, printable};
+use super::remote::Remote;
+use super::{moves, stdin};
+use crate::game::Board;
+use crate::proto::play_game_response::Event;
+use crate::proto::{Move, PlayGameRequest, Player};
+use crate::typed;
+
+const HELP: &str = "Type a take, or hint, undo or quit.";
+
+#[derive(clap::Args)]
+pub struct Play {
+    /// The first board
+    #[arg(allow_negative_numbers = true, value_parser = typed::board)]
+    n: Board,
+    /// Your side; Alice moves first
+    #[arg(long = "as", default_value = "alice", ignore_case = true)]
+    side: Side,
+    /// How your opponent plays
+    #[arg(long, value_name = "STRATEGY", default_value = "optimal", ignore_case = true)]
+    against: Strategy,
+    /// The seed of a random opponent
+    #[arg(long, default_value = "0", allow_negative_numbers = true, value_parser = typed::any_integer)]
+    seed: i64,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl Play {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let backend = Backend::open(&self.remote).await?;
+        let mut game =
+            Game { options: self, backend, out: Output::for_people(), history: Vec::new() };
+        tokio::select! {
+            // First, so that the handler is in place before the first prompt.
+            biased;
+            interrupt = tokio::signal::ctrl_c() => {
+                interrupt?;
+                writeln!(game.out)?;
+            }
+            played = game.play() => played?,
+        }
+        Ok(game.close()?)
+    }
+}
+
+struct Game {
+    options: Play,
+    backend: Backend,
+    out: Output,
+    /// Both players' moves, less those undone.
+    history: Vec<Move>,
+}
+
+impl Game {
+    async fn play(&mut self) -> anyhow::Result<()> {
+        let you = self.name(true);
+        writeln!(self.out, "You are {you}. Whoever faces a board of 1 loses. {HELP}")?;
+        if !self.is_yours(0) {
+            self.advance(None).await?;
+        }
+        let mut lines = stdin::lines();
+        while !self.board().is_over() {
+            let n = self.board().get();
+            let moves = moves::list(&mut self.backend, n).await?;
+            write!(self.out, "\nThe board shows {n}. Take {}: ", choices(&moves))?;
+            self.out.flush()?;
+            let Some(line) = lines.recv().await else {
+                return Ok(writeln!(self.out)?);
+            };
+            let text = line.context("cannot read stdin")?.text;
+            if !io::stdin().is_terminal() {
+                writeln!(self.out, "{}", printable(&text))?;
+            }
+            match text.to_lowercase().as_str() {
+                "" | "help" | "?" => writeln!(self.out, "{HELP}")?,
+                "quit" | "q" | "exit" => break,
+                "hint" => self.hint(moves.first().context("the server lists no move")?)?,
+                "undo" => self.undo()?,
+                _ => match self.legal_take(&text) {
+                    Ok(take) => self.advance(Some(take)).await?,
+                    Err(why) => writeln!(self.out, "{why}.")?,
+                },
+            }
+        }
+        Ok(())
+    }
+
+    fn board(&self) -> Board {
+        self.history.last().and_then(|last| Board::new(last.after)).unwrap_or(self.options.n)
+    }
+
+    /// Whether the move at this index of the history is the user's.
+    fn is_yours(&self, index: usize) -> bool {
+        index.is_multiple_of(2) == (self.options.side == Side::Alice)
+    }
+
+    fn name(&self, you: bool) -> Painted<&'static str> {
+        self.out.player(if you == self.is_yours(0) { Player::Alice } else { Player::Bob })
+    }
+
+    fn legal_take(&self, text: &str) -> Result<i64, String> {
+        let take = typed::any_integer(text)?;
+        self.board().take(take).map(|_| take).map_err(|why| why.to_string())
+    }
+
+    /// Plays the user's take, if any, and the opponent's reply.
+    ///
+    /// Strategies depend on the board alone, so each round is asked as a new game, and
+    /// the limit on an opening's length puts none on this one.
+    async fn advance(&mut self, take: Option<i64>) -> anyhow::Result<()> {
+        let (n, strategy) = (self.board().get(), self.options.against.number());
+        let request = PlayGameRequest {
+            n,
+            alice_strategy: strategy,
+            bob_strategy: strategy,
+            seed: self.options.seed,
+            opening: take.into_iter().collect(),
+            max_moves: if take.is_some() { 2 } else { 1 },
+            ..Default::default()
+        };
+        let mut client = self.backend.client(n)?;
+        let round = async { client.play_game(request).await?.into_inner().try_collect().await };
+        let round: Vec<_> = round.await.map_err(|status| self.backend.failure(status))?;
+        for response in round {
+            let Some(Event::Move(played)) = response.event else { continue };
+            let Move { take, after, .. } = played;
+            if self.is_yours(self.history.len()) {
+                writeln!(self.out, "You take {take}, which leaves {after}.")?;
+            } else {
+                writeln!(self.out, "{} takes {take}, which leaves {after}.", self.name(false))?;
+            }
+            self.history.push(played);
+        }
+        Ok(())
+    }
+
+    fn hint(&mut self, best: &Move) -> io::Result<()> {
+        let take = best.take;
+        let length = best.moves_left.map(|left| count_moves(i64::from(left) + 1));
+        match (best.expected_winner == best.player, length) {
+            (true, Some(length)) => writeln!(self.out, "Take {take}: you win in {length}."),
+            (true, None) => writeln!(self.out, "Take {take}: it keeps the win."),
+            (false, Some(length)) => {
+                writeln!(self.out, "Perfect play beats you. Take {take} to hold out for {length}.")
+            }
+            (false, None) => writeln!(self.out, "Perfect play beats you. Take {take} and hope."),
+        }
+    }
+
+    /// Takes back the user's last move and the reply to it.
+    fn undo(&mut self) -> io::Result<()> {
+        let Some(yours) = self.history.len().checked_sub(2) else {
+            return writeln!(self.out, "You have no move to undo.");
+        };
+        let take = self.history[yours].take;
+        self.history.truncate(yours);
+        writeln!(self.out, "Your take of {take} is undone.")
+    }
+
+    fn close(&mut self) -> io::Result<()> {
+        let (board, played) = (self.board(), self.history.len());
+        let after = count_moves(played as i64);
+        if !board.is_over() {
+            writeln!(self.out, "\nThe game stops at {board} after {after}, with no winner.")?;
+        } else if self.is_yours(played) {
+            writeln!(self.out, "\n{} wins after {after}.", self.name(false))?;
+        } else {
+            writeln!(self.out, "\nYou win as {} after {after}.", self.name(true))?;
+        }
+        let mut yours = self.history.iter().enumerate().filter(|&(index, _)| self.is_yours(index));
+        let blunder = yours.find_map(|(index, played)| {
+            let (number, Move { take, before, .. }, missed) = (index + 1, played, played.missed_take?);
+            Some(format!("Your first blunder was move {number}: you took {take} from {before}, where {missed} wins."))
+        });
+        match blunder {
+            Some(blunder) => self.out.remark(BLUNDER, blunder)?,
+            None => writeln!(self.out, "You made no blunder.")?,
+        }
+        self.out.flush()
+    }
+}
+
+/// The legal takes in rising order, which gives no hint. A long list loses its middle.
+fn choices(moves: &[Move]) -> String {
+    let mut takes: Vec<_> = moves.iter().map(|listed| listed.take).collect();
+    takes.sort_unstable();
+    let list = |takes: &[i64]| takes.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
+    match &takes[..] {
+        [most @ .., last] if most.len() > 30 => {
+            format!("{}, … or {last} ({} in all)", list(&most[..20]), takes.len())
+        }
+        [most @ .., last] if !most.is_empty() => format!("{} or {last}", list(most)),
+        only => list(only),
+    }
+}

@@ -1,0 +1,79 @@
+//! A game's stream that picks itself up when it breaks.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout_at};
+use tonic::{Code, Status, Streaming};
+
+use super::backend::Client;
+use crate::proto::play_game_response::Event;
+use crate::proto::{PlayGameRequest, PlayGameResponse};
+
+/// How long a move may be overdue.
+pub const GIVE_UP_AFTER: Duration = Duration::from_secs(30);
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+const LONGEST_RETRY: Duration = Duration::from_secs(1);
+
+pub struct ResumingGame {
+    client: Client,
+    request: PlayGameRequest,
+    pace: Duration,
+    stream: Option<Streaming<PlayGameResponse>>,
+    started: bool,
+}
+
+impl ResumingGame {
+    /// Makes the first call, which is not retried: its failure is a wrong request or address.
+    pub async fn start(mut client: Client, request: PlayGameRequest) -> Result<Self, Status> {
+        let stream = Some(client.play_game(request.clone()).await?.into_inner());
+        let pace = request.pace.and_then(|pace| pace.try_into().ok()).unwrap_or_default();
+        Ok(Self { client, request, pace, stream, started: false })
+    }
+
+    /// The next event of the unbroken game. Do not ask again after `Finished`.
+    pub async fn next(&mut self) -> Result<Event, Status> {
+        let mut deadline = Instant::now() + self.pace + GIVE_UP_AFTER;
+        let mut last_failure = Status::unavailable("the stream fell silent");
+        let mut retry = FIRST_RETRY;
+        loop {
+            match timeout_at(deadline, self.read()).await {
+                Ok(Ok(event)) => return Ok(event),
+                Ok(Err(status)) if status.code() == Code::InvalidArgument => return Err(status),
+                Ok(Err(status)) => last_failure = status,
+                Err(_) => return Err(last_failure),
+            }
+            self.stream = None;
+            // A resumed stream sends its first move at once, whatever the pace.
+            deadline = deadline.min(Instant::now() + GIVE_UP_AFTER);
+            if Instant::now() + retry >= deadline {
+                return Err(last_failure);
+            }
+            sleep(retry).await;
+            retry = LONGEST_RETRY.min(retry * 2);
+        }
+    }
+
+    async fn read(&mut self) -> Result<Event, Status> {
+        let stream = match &mut self.stream {
+            Some(stream) => stream,
+            broken => {
+                broken.insert(self.client.play_game(self.request.clone()).await?.into_inner())
+            }
+        };
+        while let Some(response) = stream.message().await? {
+            match response.event {
+                // A stream that broke before its first move starts over.
+                Some(Event::Started(_)) if self.started => {}
+                Some(event) => {
+                    self.started = true;
+                    if let Event::Move(played) = event {
+                        self.request.resume_after = Some(played);
+                    }
+                    return Ok(event);
+                }
+                None => {}
+            }
+        }
+        Err(Status::unavailable("the stream ended before the game"))
+    }
+}

@@ -1,0 +1,177 @@
+//! `solve`
+
+use std::io::{self, Write};
+use std::ops::RangeInclusive;
+
+use anyhow::Context;
+
+use super::backend::{Backend, reach_of_moves};
+use super::names::Method;
+use super::output::{Format, HEADING, Output, or, printable, width};
+use super::remote::Remote;
+use super::{BadUsage, stdin};
+use crate::proto::{BatchSolveRequest, SolveRequest, SolveResponse};
+use crate::service::MAX_ITEMS;
+use crate::typed;
+
+#[derive(clap::Args)]
+pub struct Solve {
+    /// Boards, ranges like 1..20 (both ends included), or - to read one a line from stdin
+    #[arg(value_name = "N", required = true, allow_negative_numbers = true, value_parser = Source::parse)]
+    sources: Vec<Source>,
+    /// How to decide the winner [default: the table where it reaches, else parity]
+    #[arg(long, ignore_case = true)]
+    method: Option<Method>,
+    /// Say why the winner wins
+    #[arg(long)]
+    explain: bool,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+#[derive(Clone)]
+enum Source {
+    Range(RangeInclusive<i64>),
+    Stdin,
+}
+
+impl Source {
+    fn parse(text: &str) -> Result<Self, String> {
+        if text == "-" { Ok(Self::Stdin) } else { typed::boards(text).map(Self::Range) }
+    }
+
+    fn largest(&self) -> i64 {
+        match self {
+            Self::Range(range) => *range.end(),
+            Self::Stdin => i64::MAX,
+        }
+    }
+}
+
+impl Solve {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let mut solver = Solver {
+            backend: Backend::open(&self.remote).await?,
+            out: self.format.open("SolveResponse"),
+            columns: Columns::new(self.sources.iter().map(Source::largest).max().unwrap_or(1)),
+            method: self.method,
+            explain: self.explain,
+        };
+        for source in self.sources {
+            match source {
+                Source::Range(range) => solver.solve_range(range).await?,
+                Source::Stdin => solver.solve_stdin().await?,
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Solver {
+    backend: Backend,
+    out: Output,
+    columns: Columns,
+    method: Option<Method>,
+    explain: bool,
+}
+
+impl Solver {
+    async fn solve_range(&mut self, mut range: RangeInclusive<i64>) -> anyhow::Result<()> {
+        while !range.is_empty() {
+            self.solve(range.by_ref().take(MAX_ITEMS).collect()).await?;
+        }
+        Ok(())
+    }
+
+    /// Solves whatever lines have arrived, so that a slow writer gets its answers at once.
+    async fn solve_stdin(&mut self) -> anyhow::Result<()> {
+        let (mut lines, mut arrived) = (stdin::lines(), Vec::new());
+        while lines.recv_many(&mut arrived, MAX_ITEMS).await > 0 {
+            let mut numbers = Vec::new();
+            let read = arrived.drain(..).try_for_each(|line| {
+                numbers.extend(number_on(&line.context("cannot read stdin")?)?);
+                anyhow::Ok(())
+            });
+            // The lines before a bad one still get their answers.
+            self.solve(numbers).await?;
+            read?;
+        }
+        Ok(())
+    }
+
+    async fn solve(&mut self, numbers: Vec<i64>) -> anyhow::Result<()> {
+        // The table method must fail as a default server does, naming the same limit.
+        let reach = |&n| if self.method == Some(Method::Table) { n } else { reach_of_moves(n) };
+        let mut client = self.backend.client(numbers.iter().map(reach).max().unwrap_or(1))?;
+        if self.method.is_none() && !self.explain {
+            let answer = client.batch_solve(BatchSolveRequest { numbers }).await;
+            let results =
+                answer.map_err(|status| self.backend.failure(status))?.into_inner().results;
+            return Ok(self.print(&results)?);
+        }
+        for n in numbers {
+            let method = self.method.map_or(0, Method::number);
+            let answer = client.solve(SolveRequest { n, method, explain: self.explain }).await;
+            self.print(&[answer.map_err(|status| self.backend.failure(status))?.into_inner()])?;
+        }
+        Ok(())
+    }
+
+    fn print(&mut self, results: &[SolveResponse]) -> io::Result<()> {
+        for result in results {
+            self.out.print(result, |out| self.columns.row(out, result))?;
+        }
+        self.out.flush()
+    }
+}
+
+fn number_on(line: &stdin::Line) -> Result<Option<i64>, BadUsage> {
+    // A spreadsheet may quote a cell, or save an empty column beside it.
+    let cell = line.text.trim_end_matches([',', ';']);
+    let cell = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell);
+    if cell.is_empty() {
+        return Ok(None);
+    }
+    typed::board(cell).map(|board| Some(board.get())).map_err(|why| {
+        let heading = line.number == 1 && line.text.contains(char::is_alphabetic);
+        let hint = if heading { "; if this line is a heading, leave it out" } else { "" };
+        BadUsage(format!("line {} of stdin: {why}{hint}", line.number))
+    })
+}
+
+struct Columns {
+    n: usize,
+    take: usize,
+    headed: bool,
+}
+
+impl Columns {
+    fn new(largest: i64) -> Self {
+        Self { n: width("n", largest), take: width("best take", largest / 2), headed: false }
+    }
+
+    fn row(&mut self, out: &mut Output, result: &SolveResponse) -> io::Result<()> {
+        let Self { n, take, .. } = *self;
+        if !std::mem::replace(&mut self.headed, true) {
+            out.remark(
+                HEADING,
+                format!("{:>n$}  winner  {:>take$}    moves  nim-value", "n", "best take"),
+            )?;
+        }
+        writeln!(
+            out,
+            "{:>n$}  {:<6}  {:>take$}  {:>7}  {:>9}",
+            result.n,
+            out.player(result.winner()),
+            or(result.best_take, "none"),
+            or(result.game_length, "unknown"),
+            result.grundy_value(),
+        )?;
+        for sentence in printable(&result.explanation).split_inclusive(". ") {
+            writeln!(out, "    {}", sentence.trim_end())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,274 @@
+//! The client commands.
+
+use nix::sys::signal::Signal;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::net::TcpListener;
+use tokio::process::{Child, ChildStdout};
+
+use crate::harness::*;
+
+async fn run_with_input(args: &str, input: &[u8]) -> Exit {
+    let mut child = launch(args);
+    child.stdin.take().unwrap().write_all(input).await.unwrap();
+    Exit::of(child).await
+}
+
+fn lines_of(child: &mut Child) -> Lines<BufReader<ChildStdout>> {
+    BufReader::new(child.stdout.take().unwrap()).lines()
+}
+
+async fn next_line(lines: &mut Lines<BufReader<ChildStdout>>) -> Option<String> {
+    soon(lines.next_line()).await.unwrap()
+}
+
+#[track_caller]
+fn assert_in_order(text: &str, phrases: &[&str]) {
+    phrases.iter().fold(text, |rest, phrase| match rest.split_once(phrase) {
+        Some((_, rest)) => rest,
+        None => panic!("{phrase:?} is missing or out of order in:\n{text}"),
+    });
+}
+
+#[tokio::test]
+async fn solve_prints_aligned_rows() {
+    let expected = [
+        "            n  winner     best take    moves  nim-value",
+        "            1  Bob             none        0          0",
+        "            2  Alice              1        1          1",
+        "           10  Alice              5        5          1",
+        "1099511627776  Alice              1  unknown         40",
+    ];
+    assert_eq!(run("solve 1..2 1e1 2^40").await.success().lines().collect::<Vec<_>>(), expected);
+    let explained = run("solve 1_000 --method parity --explain").await.success();
+    assert_in_order(&explained, &["1000  Alice", "1000 is even"]);
+}
+
+#[tokio::test]
+async fn json_is_canonical() {
+    for (args, expected) in [
+        (
+            "solve 9223372036854775807",
+            r#"{"n":"9223372036854775807","winner":"PLAYER_BOB","aliceWins":false,"bestTake":"1","grundyValue":0,"method":"SOLVE_METHOD_PARITY"}"#,
+        ),
+        (
+            "moves 2",
+            r#"{"player":"PLAYER_ALICE","before":"2","take":"1","after":"1","expectedWinner":"PLAYER_ALICE","movesLeft":0}"#,
+        ),
+        (
+            "replay 1",
+            "{\"started\":{\"n\":\"1\",\"expectedWinner\":\"PLAYER_BOB\",\"gameLength\":0}}\n\
+             {\"finished\":{\"winner\":\"PLAYER_BOB\"}}",
+        ),
+    ] {
+        assert_eq!(run(&format!("{args} --json")).await.success().trim_end(), expected);
+    }
+}
+
+#[tokio::test]
+async fn moves_and_replay_mark_blunders() {
+    let moves = run("moves 4").await.success();
+    let expected = [
+        "take  leaves  winner  moves left",
+        "   1       3  Alice            2",
+        "   2       2  Bob              1  blunder",
+    ];
+    assert_eq!(moves.lines().collect::<Vec<_>>(), expected);
+    assert_eq!(run(&format!("moves {MOST_MOVES}")).await.success().lines().count(), 1 + 161_279);
+
+    let replay = run("replay 4 --opening 2").await.success();
+    let half_bar = format!("1  Alice      2      2  {}  ", "█".repeat(12));
+    assert_in_order(
+        &replay,
+        &["Alice wins in 3 moves", &half_bar, "blunder: 1 wins", "Bob wins after 2 moves"],
+    );
+}
+
+#[tokio::test]
+async fn the_process_answers_as_a_default_server_does() {
+    let server = Server::start("--table-limit 1e7").await;
+    for args in [
+        "solve 1..25000 20000002 9999999..10000002 19999998..20000002 --json",
+        "solve 20000000 --json",
+        "solve 3 1e5 1e12 --explain --json",
+        "solve 30 1e9 --method table",
+        "solve 100000..100001 --method memoized-search --explain",
+        "moves 14414400",
+        "replay 1e15 --alice random --bob take-largest --seed -3 --opening 5,1 --json",
+        "play 5040 --as bob --against random",
+    ] {
+        let (local, remote) =
+            (run(args).await, run(&format!("{args} --server {}", server.address)).await);
+        assert!(!local.stdout.is_empty(), "{local:?}");
+        assert_eq!(
+            (local.status, local.stdout, local.stderr),
+            (remote.status, remote.stdout, remote.stderr)
+        );
+    }
+}
+
+#[tokio::test]
+async fn stdin_takes_columns_as_they_are_saved() {
+    let expected = run("solve 12 1e3 7 --json").await.success();
+    let windows = "\u{feff}12\r\n\r\n  1000\t\r\n7";
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for input in [windows.as_bytes(), &utf16, b"\"12\",\n\"\",\n1000;\n7\n"] {
+        assert_eq!(run_with_input("solve - --json", input).await.success(), expected);
+    }
+    let overlong = format!("{}12\n", "0".repeat(4095));
+    for (input, answered, phrases) in [
+        (&b"12\n\n1,000\n5\n"[..], 1, ["line 3", "\"1,000\" has a comma"]),
+        (b"Board\n12\n", 0, ["line 1", "heading"]),
+        (b"1.23E+15\n", 0, ["line 1", "spreadsheet"]),
+        (b"1\r2\r", 0, ["line 1", "line ends"]),
+        (b"4\n\xff\n", 1, ["line 2", "not a number"]),
+        (overlong.as_bytes(), 0, ["line 1", "not a number"]),
+    ] {
+        let exit = run_with_input("solve - --json", input).await;
+        exit.assert_failure(2, &phrases);
+        assert_eq!(exit.stdout.lines().count(), answered);
+    }
+}
+
+#[tokio::test]
+async fn stdin_is_answered_line_by_line() {
+    let mut child = launch("solve - --json");
+    let mut lines = lines_of(&mut child);
+    for n in [6, 7] {
+        child.stdin.as_mut().unwrap().write_all(format!("{n}\n").as_bytes()).await.unwrap();
+        assert!(next_line(&mut lines).await.unwrap().starts_with(&format!("{{\"n\":\"{n}\"")));
+    }
+}
+
+#[tokio::test]
+async fn a_closed_pipe_ends_a_command_quietly() {
+    for args in
+        ["solve 1..1e18", "solve 1..1e18 --json", "replay 1e18 --alice take-one --bob take-one"]
+    {
+        let mut child = launch(args);
+        assert!(next_line(&mut lines_of(&mut child)).await.is_some());
+        let exit = Exit::of(child).await;
+        assert_eq!((exit.status.code(), &*exit.stderr), (Some(0), ""));
+    }
+}
+
+#[tokio::test]
+async fn bad_input_is_quoted_with_what_would_work() {
+    for (args, phrases) in [
+        ("solve 0", ["\"0\"", "from 1 to"]),
+        ("solve -5", ["\"-5\"", "from 1 to"]),
+        ("moves 1.5", ["\"1.5\"", "1_000_000"]),
+        ("replay 1,000", ["\"1,000\"", "1_000_000"]),
+        ("play 2^63", ["\"2^63\"", "to 9223372036854775807"]),
+        ("solve 1e400", ["\"1e400\"", "too large"]),
+        ("solve 20..1", ["\"20..1\"", "write 1..20"]),
+        ("solve 5..", ["'5..'", "like 1..20"]),
+        ("replay 9 --bob greedy", ["greedy", "take-largest"]),
+        ("replay 10 --opening 5,2", ["move 2", "2 does not divide 5"]),
+        ("replay 10 --pace 5", ["\"5\"", "like 250ms"]),
+        ("replay 10 --pace 2m", ["\"2m\"", "to 1m"]),
+        ("solve 1e6 --method memoized-search", ["1000000", "reaches only 100000"]),
+        ("solve 4 --server localhost", ["\"localhost\"", "127.0.0.1:50051"]),
+    ] {
+        let exit = run(args).await;
+        exit.assert_failure(2, &phrases);
+        assert_eq!(exit.stdout, "");
+    }
+}
+
+#[tokio::test]
+async fn an_absent_or_mute_server_is_named() {
+    let mute = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    // Bound, so that no other test gets the port, but not listening.
+    let absent = tokio::net::TcpSocket::new_v4().unwrap();
+    absent.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let mut children = Vec::new();
+    for address in [mute.local_addr().unwrap(), absent.local_addr().unwrap()] {
+        for command in ["solve 4", "moves 4", "replay 4", "play 4", "health"] {
+            children.push((address, launch(&format!("{command} --server {address}"))));
+        }
+    }
+    for (address, child) in children {
+        Exit::of(child).await.assert_failure(1, &[&format!("no answer from {address}")]);
+    }
+}
+
+#[tokio::test]
+async fn health_finds_the_server() {
+    let server = Server::start("").await;
+    let port = server.address.port();
+    for address in [format!("localhost:{port}"), format!("http://127.0.0.1:{port}")] {
+        assert!(run(&format!("health --server {address}")).await.success().contains("is serving"));
+    }
+    let probe =
+        program(BINARY).arg("health").env("DIVISOR_GAME_LISTEN", format!("0.0.0.0:{port}")).spawn();
+    assert_eq!(Exit::of(probe.unwrap()).await.success(), format!("127.0.0.1:{port} is serving\n"));
+}
+
+#[tokio::test]
+async fn replay_survives_a_server_that_is_killed_and_started_again() {
+    let args = "replay 900 --bob random --seed 5 --json";
+    let mut server = Server::start("").await;
+    let address = server.address;
+    let mut child = launch(&format!("{args} --pace 100ms --server {address}"));
+    let (mut lines, mut seen) = (lines_of(&mut child), Vec::new());
+    while let Some(line) = next_line(&mut lines).await {
+        seen.push(line);
+        if [2, 6].contains(&seen.len()) {
+            server.stop(Signal::SIGKILL).await;
+            server = Server::start(&format!("--listen {address}")).await;
+        }
+    }
+    Exit::of(child).await.success();
+    assert!(seen.len() > 10);
+    assert_eq!(seen, run(args).await.success().lines().collect::<Vec<_>>());
+}
+
+#[tokio::test]
+async fn play_explains_hints_undoes_and_names_the_first_blunder() {
+    let game = run_with_input("play 10", b"undo\n3\nten\nhint\n1\nundo\n5\n2\n").await.success();
+    assert_in_order(
+        &game,
+        &[
+            "The board shows 10. Take 1, 2 or 5: undo\nYou have no move to undo",
+            "3 does not divide 10",
+            "\"ten\" is not a number",
+            "Take 5: you win in 5 moves",
+            "You take 1, which leaves 9",
+            "Your take of 1 is undone",
+            "You take 5, which leaves 5.\nBob takes 1, which leaves 4",
+            "Bob wins after 4 moves",
+            "first blunder was move 3: you took 2 from 4, where 1 wins",
+        ],
+    );
+    let game = run_with_input("play 3 --as bob", b"undo\n1\n").await.success();
+    assert_in_order(
+        &game,
+        &["Alice takes 1", "no move to undo", "You win as Bob after 2", "no blunder"],
+    );
+    assert_in_order(&run("play 1").await.success(), &["Bob wins after 0 moves"]);
+    assert_in_order(&run("play 1 --as bob").await.success(), &["You win as Bob"]);
+}
+
+#[tokio::test]
+async fn play_ends_cleanly_without_input_or_on_an_interrupt() {
+    assert_in_order(&run("play 10").await.success(), &["The game stops at 10", "no blunder"]);
+
+    let mut child = launch("play 10");
+    let (_open, mut lines) = (child.stdin.take(), lines_of(&mut child));
+    next_line(&mut lines).await;
+    signal(&child, Signal::SIGINT);
+    while !next_line(&mut lines).await.unwrap().starts_with("The game stops at 10") {}
+    Exit::of(child).await.success();
+}
+
+#[tokio::test]
+async fn help_has_an_example_for_each_command() {
+    for command in ["serve", "solve", "moves", "replay", "play", "health"] {
+        for args in ["--help".to_owned(), format!("{command} --help")] {
+            assert_in_order(
+                &run(&args).await.success(),
+                &["Example", &format!("divisor-game {command}")],
+            );
+        }
+    }
+}
