@@ -12,6 +12,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     schema.open_file("divisorgame/v1/divisor_game.proto")?;
     fs::write(out.join("descriptors.bin"), schema.encode_file_descriptor_set())?;
 
-    tonic_prost_build::configure().compile_fds(schema.file_descriptor_set())?;
+    tonic_prost_build::configure()
+        .codec_path("crate::proto::Codec")
+        .compile_fds(schema.file_descriptor_set())?;
     Ok(())
 }

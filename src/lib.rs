@@ -1,9 +1,57 @@
 //! A gRPC service that solves and replays the Divisor Game.
+//!
+//! Call it with the generated client in [`proto`], or run it in your own process with
+//! [`Server`]:
+//!
+//! ```
+//! use divisor_game::proto::play_game_response::Event;
+//! use divisor_game::proto::{DivisorGameServiceClient, PlayGameRequest, Player, SolveRequest};
+//! use divisor_game::{Server, Settings};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
+//! let url = format!("http://{}", listener.local_addr()?);
+//! let server = Server::new(listener, Settings::default().with_table_limit(1000))?;
+//! tokio::spawn(server.run(std::future::pending()));
+//!
+//! let mut client = DivisorGameServiceClient::connect(url).await?;
+//! let answer = client.solve(SolveRequest { n: 1000, ..Default::default() }).await?.into_inner();
+//! assert_eq!((answer.winner(), answer.game_length), (Player::Alice, Some(33)));
+//!
+//! let request = PlayGameRequest { n: 10, ..Default::default() };
+//! let mut game = client.play_game(request).await?.into_inner();
+//! let mut boards = Vec::new();
+//! while let Some(response) = game.message().await? {
+//!     if let Some(Event::Move(played)) = response.event {
+//!         boards.push(played.after);
+//!     }
+//! }
+//! assert_eq!(boards, [5, 4, 3, 2, 1]);
+//! # Ok(()) }
+//! ```
+//!
+//! # Map of the crate
+//!
+//! Imports point one way, down this table.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `cli` | the commands and their output |
+//! | `server` | settings, threads, connections, TLS, routing, metrics and shutdown |
+//! | `service` | the RPCs: checks, errors, and the limits on games and heavy work |
+//! | `proto` | the generated messages and stubs, and their codec |
+//! | `typed`, `pem`, `throttle` | typed input, PEM files, and warnings that cannot flood the log |
+//! | `game` | rules, divisors, the table, search, ranking, strategies and replays; no gRPC |
 
+// Public only so that `main.rs` can reach it. It is no part of the API.
 #[doc(hidden)]
 pub mod cli;
 mod game;
+mod pem;
 pub mod proto;
 mod server;
 mod service;
+mod throttle;
 mod typed;
+
+pub use server::{Server, Settings, StartError};

@@ -6,6 +6,8 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use http::{HeaderValue, Uri};
+
 use crate::game::Board;
 
 const FORMS: &str = "write a whole number like 1000000, 1_000_000, 1e6 or 2^20";
@@ -78,13 +80,17 @@ fn diagnose(text: &str) -> &'static str {
         text.starts_with(|c: char| c.is_ascii_digit())
             && text.chars().all(|c| c.is_ascii_digit() || others.contains(c))
     };
-    if only(".,") {
+    if text.contains("..") {
+        "is a range, which works only as an argument of solve"
+    } else if only(".,") {
         "has a comma or a point, which could mark thousands, a fraction or a list"
     } else if only(".,E+") && text.contains("E+") {
         "is in a spreadsheet's scientific notation, which may have dropped digits"
     } else if text.contains('\r') {
         "holds classic Mac line ends, so save it with Windows or Unix ones"
-    } else if text.contains([';', '\t']) {
+    } else if only("-") {
+        "has a dash, where a range would be written like 1..20"
+    } else if text.contains([',', ';', '\t']) {
         "has more than one column"
     } else {
         "is not a number in a known form"
@@ -107,6 +113,24 @@ pub fn listen_address(text: &str) -> Result<SocketAddr, String> {
     let address = text.to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
     address.ok_or_else(|| {
         format!("{} is not an address; write one like 127.0.0.1:50051 or [::]:50051", quote(text))
+    })
+}
+
+/// An origin in the form that browsers send: lower case, with no path or default port.
+pub fn origin(text: &str) -> Result<HeaderValue, String> {
+    let canonical = |uri: Uri| {
+        let (scheme, host) = (uri.scheme_str()?, uri.host().filter(|host| !host.contains('*'))?);
+        let port = match (scheme, uri.port_u16()) {
+            (_, None) | ("http", Some(80)) | ("https", Some(443)) => String::new(),
+            (_, Some(port)) => format!(":{port}"),
+        };
+        format!("{scheme}://{host}{port}").parse().ok().filter(|_| uri.path() == "/")
+    };
+    text.trim().to_lowercase().parse().ok().and_then(canonical).ok_or_else(|| {
+        format!(
+            "{} is not one origin; write it like http://localhost:5173, with no path or *",
+            quote(text)
+        )
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use anyhow::anyhow;
+use anyhow::{anyhow, ensure};
 use http::{Request, Response, Uri};
 use tonic::body::Body;
 use tonic::{Code, Status};
@@ -13,8 +13,8 @@ use super::BadUsage;
 use super::output::printable;
 use super::remote::{self, Remote};
 use crate::game::Table;
-use crate::proto::{DivisorGameServiceClient, DivisorGameServiceServer};
-use crate::service::GameService;
+use crate::proto::DivisorGameServiceClient;
+use crate::service::{GameService, Shared};
 
 pub type Client =
     DivisorGameServiceClient<BoxCloneService<Request<Body>, Response<Body>, BoxError>>;
@@ -27,6 +27,7 @@ pub enum Backend {
 impl Backend {
     pub async fn open(remote: &Remote) -> anyhow::Result<Self> {
         let Some(server) = remote.server.clone() else {
+            ensure!(!remote.has_tls_flags(), BadUsage("TLS flags need --server".to_owned()));
             return Self::local(1);
         };
         let channel = remote.connect(&server).await?;
@@ -35,7 +36,7 @@ impl Backend {
     }
 
     fn local(limit: u32) -> anyhow::Result<Self> {
-        let server = DivisorGameServiceServer::new(GameService::new(Table::build(limit, |_| ())?));
+        let server = GameService::start(Shared::new(Table::build(limit, |_| ())?, 1));
         let server = ServiceExt::<Request<Body>>::map_err(server, BoxError::from);
         Ok(Self::Local { limit, client: Client::new(BoxCloneService::new(server)) })
     }

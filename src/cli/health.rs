@@ -11,6 +11,7 @@ use tonic_health::pb::health_client::HealthClient;
 
 use super::BadUsage;
 use super::remote::{self, PATIENCE, Remote};
+use super::serve::{DEFAULT_LISTEN, LISTEN_VARIABLE};
 use crate::typed;
 
 #[derive(clap::Args)]
@@ -34,9 +35,9 @@ impl Health {
 
 /// Where `serve` would listen in this environment.
 fn own_server() -> anyhow::Result<Uri> {
-    let listen = std::env::var("DIVISOR_GAME_LISTEN").unwrap_or("127.0.0.1:50051".to_owned());
+    let listen = std::env::var(LISTEN_VARIABLE).unwrap_or(DEFAULT_LISTEN.to_owned());
     let mut address = typed::listen_address(&listen)
-        .map_err(|why| BadUsage(format!("DIVISOR_GAME_LISTEN: {why}")))?;
+        .map_err(|why| BadUsage(format!("{LISTEN_VARIABLE}: {why}")))?;
     if address.ip().is_unspecified() {
         address.set_ip(match address {
             SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),

@@ -13,7 +13,9 @@ mod serve;
 mod solve;
 mod stdin;
 
-use clap::Parser;
+use std::ffi::OsString;
+
+use clap::{CommandFactory, Parser};
 
 /// An error that is the user's to fix: exit code 2.
 #[derive(Debug, thiserror::Error)]
@@ -65,6 +67,8 @@ Examples:
     #[command(after_help = "Example:\n  divisor-game play 99 --as bob --against random")]
     Play(play::Play),
     /// Exit with 0 if a server is serving, for container probes
+    ///
+    /// Without --server it calls the address in DIVISOR_GAME_LISTEN, or else 127.0.0.1:50051.
     #[command(after_help = "Example:\n  divisor-game health --server 127.0.0.1:50051")]
     Health(health::Health),
 }
@@ -73,8 +77,14 @@ impl Command {
     /// Reads the process's arguments, or exits with the reason why not.
     pub fn from_args() -> Self {
         let mut args: Vec<_> = std::env::args_os().collect();
-        let is_flag = |arg: &str| arg.starts_with("--") && !["--help", "--version"].contains(&arg);
-        if args.get(1).is_none_or(|arg| is_flag(&arg.to_string_lossy())) {
+        let commands = Self::command();
+        let chooses = |arg: &OsString| {
+            commands.find_subcommand(arg).is_some()
+                || ["help", "--help", "-h", "--version", "-V"].iter().any(|word| arg == word)
+        };
+        let starts_with_flag =
+            args.get(1).is_none_or(|arg| arg.to_string_lossy().starts_with("--"));
+        if starts_with_flag && !args.iter().skip(1).any(chooses) {
             args.insert(1, "serve".into());
         }
         Self::parse_from(args)

@@ -64,7 +64,7 @@ struct Game {
 impl Game {
     async fn play(&mut self) -> anyhow::Result<()> {
         let you = self.name(true);
-        writeln!(self.out, "You are {you}. Whoever faces a board of 1 loses. {HELP}")?;
+        writeln!(self.out, "You are {you}. Whoever faces a board of 1 loses.\n{HELP}")?;
         if !self.is_yours(0) {
             self.advance(None).await?;
         }
@@ -86,6 +86,9 @@ impl Game {
                 "quit" | "q" | "exit" => break,
                 "hint" => self.hint(moves.first().context("the server lists no move")?)?,
                 "undo" => self.undo()?,
+                word if !word.contains(char::is_numeric) => {
+                    writeln!(self.out, "{} is not a number. {HELP}", typed::quote(&text))?;
+                }
                 _ => match self.legal_take(&text) {
                     Ok(take) => self.advance(Some(take)).await?,
                     Err(why) => writeln!(self.out, "{why}.")?,
@@ -196,8 +199,8 @@ fn choices(moves: &[Move]) -> String {
     takes.sort_unstable();
     let list = |takes: &[i64]| takes.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
     match &takes[..] {
-        [most @ .., last] if most.len() > 30 => {
-            format!("{}, … or {last} ({} in all)", list(&most[..20]), takes.len())
+        [most @ .., last] if most.len() > 16 => {
+            format!("{}, … or {last} ({} in all)", list(&most[..8]), takes.len())
         }
         [most @ .., last] if !most.is_empty() => format!("{} or {last}", list(most)),
         only => list(only),

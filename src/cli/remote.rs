@@ -1,16 +1,20 @@
 //! Reaching a running server.
 
 use std::error::Error;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::{anyhow, bail};
 use http::Uri;
-use tonic::transport::{Channel, Endpoint};
+use http::uri::Scheme;
+use tonic::transport::{Channel, ClientTlsConfig, Endpoint, Identity};
 
+use super::BadUsage;
 use super::output::printable;
+use crate::pem::PemFile;
 use crate::typed::quote;
 
-/// How long a connection or a ping may go unanswered.
+/// How long a connection, a handshake or a ping may go unanswered.
 pub const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
@@ -19,18 +23,59 @@ pub struct Remote {
     /// Call the server at this address, like 127.0.0.1:50051 or https://host
     #[arg(long, value_name = "URL", value_parser = address)]
     pub server: Option<Uri>,
+    /// Use TLS, and trust the authorities in this PEM file instead of the system's
+    #[arg(long, value_name = "FILE")]
+    ca_cert: Option<PathBuf>,
+    /// Use mutual TLS, and present the certificate chain in this PEM file
+    #[arg(long, value_name = "FILE", requires = "key")]
+    cert: Option<PathBuf>,
+    /// The private key of --cert, in PEM
+    #[arg(long, value_name = "FILE", requires = "cert")]
+    key: Option<PathBuf>,
 }
 
 impl Remote {
+    pub fn has_tls_flags(&self) -> bool {
+        self.ca_cert.is_some() || self.cert.is_some()
+    }
+
     pub async fn connect(&self, server: &Uri) -> anyhow::Result<Channel> {
+        let secure = match (server.scheme_str(), self.has_tls_flags()) {
+            (Some("http"), true) => {
+                bail!(BadUsage(format!(
+                    "{server} is plaintext; write https:// to use the TLS flags"
+                )))
+            }
+            (scheme, flags) => flags || scheme == Some("https"),
+        };
         let mut parts = server.clone().into_parts();
-        parts.scheme.get_or_insert(http::uri::Scheme::HTTP);
+        parts.scheme = Some(if secure { Scheme::HTTPS } else { Scheme::HTTP });
         parts.path_and_query = Some("/".parse()?);
-        let endpoint = Endpoint::from(Uri::from_parts(parts)?)
+        let mut endpoint = Endpoint::from(Uri::from_parts(parts)?)
             .connect_timeout(PATIENCE)
             .http2_keep_alive_interval(PATIENCE)
             .keep_alive_timeout(PATIENCE);
+        if secure {
+            endpoint = endpoint.tls_config(self.tls(server)?)?;
+        }
         endpoint.connect().await.map_err(|error| unreachable(server, &error))
+    }
+
+    fn tls(&self, server: &Uri) -> anyhow::Result<ClientTlsConfig> {
+        // A certificate names an IPv6 address without the URL's brackets.
+        let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
+        let config = ClientTlsConfig::new().domain_name(host).timeout(PATIENCE);
+        let config = match &self.ca_cert {
+            Some(path) => config.trust_anchors(PemFile::read(path)?.roots()?.roots),
+            None => config.with_native_roots(),
+        };
+        let (Some(cert), Some(key)) = (&self.cert, &self.key) else {
+            return Ok(config);
+        };
+        let (cert, key) = (PemFile::read(cert)?, PemFile::read(key)?);
+        // tonic checks them too, but its errors name no file.
+        cert.with_key(&key)?;
+        Ok(config.identity(Identity::from_pem(cert.bytes, key.bytes)))
     }
 }
 
@@ -38,7 +83,7 @@ impl Remote {
 pub fn unreachable(server: &Uri, error: &(dyn Error + 'static)) -> anyhow::Error {
     let cause = anyhow::Chain::new(error).last().unwrap_or(error).to_string();
     anyhow!(
-        "no answer from {server}: {}; check that `divisor-game serve` is running there",
+        "no answer from {server}: {}; check that a server runs there, and that TLS is set alike on both sides",
         printable(&cause)
     )
 }

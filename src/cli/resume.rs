@@ -1,5 +1,6 @@
 //! A game's stream that picks itself up when it breaks.
 
+use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
@@ -42,7 +43,9 @@ impl ResumingGame {
                 Ok(Err(status)) => last_failure = status,
                 Err(_) => return Err(last_failure),
             }
-            self.stream = None;
+            if self.stream.take().is_some() && io::stderr().is_terminal() {
+                eprintln!("The stream broke; trying to resume for up to {GIVE_UP_AFTER:?}.");
+            }
             // A resumed stream sends its first move at once, whatever the pace.
             deadline = deadline.min(Instant::now() + GIVE_UP_AFTER);
             if Instant::now() + retry >= deadline {

@@ -135,7 +135,7 @@ fn number_on(line: &stdin::Line) -> Result<Option<i64>, BadUsage> {
         return Ok(None);
     }
     typed::board(cell).map(|board| Some(board.get())).map_err(|why| {
-        let heading = line.number == 1 && line.text.contains(char::is_alphabetic);
+        let heading = line.number == 1 && !cell.starts_with(char::is_numeric);
         let hint = if heading { "; if this line is a heading, leave it out" } else { "" };
         BadUsage(format!("line {} of stdin: {why}{hint}", line.number))
     })

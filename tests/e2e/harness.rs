@@ -20,6 +20,7 @@ use tonic_types::StatusExt;
 
 pub type Client = DivisorGameServiceClient<Channel>;
 
+pub const SERVICE: &str = "divisorgame.v1.DivisorGameService";
 pub const BINARY: &str = env!("CARGO_BIN_EXE_divisor-game");
 /// The table limit of [`Server::start`].
 pub const LIMIT: usize = 1000;
@@ -29,6 +30,19 @@ pub const MOST_MOVES: i64 = 9_200_527_969_062_830_400;
 /// Turns a hang into a failure. It is no measure of speed.
 pub async fn soon<T>(future: impl Future<Output = T>) -> T {
     tokio::time::timeout(Duration::from_secs(60), future).await.expect("waited for a minute")
+}
+
+/// Tries `attempt` until it gives a value.
+pub async fn eventually<T>(mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
+    soon(async {
+        loop {
+            match attempt().await {
+                Some(value) => return value,
+                None => tokio::time::sleep(Duration::from_millis(5)).await,
+            }
+        }
+    })
+    .await
 }
 
 /// The same arbitrary values on every run.
@@ -110,6 +124,29 @@ impl Server {
         }
     }
 
+    /// Reads the log up to the first line that holds `phrase`.
+    pub async fn log_line(&mut self, phrase: &str) -> String {
+        // A byte at a time, which leaves the rest for later.
+        let mut lines = BufReader::with_capacity(1, self.child.stderr.as_mut().unwrap()).lines();
+        loop {
+            let line = soon(lines.next_line()).await.unwrap().expect("the log has ended");
+            if line.contains(phrase) {
+                return line;
+            }
+        }
+    }
+
+    /// Waits until the server takes `count` more games at once, and refuses the next.
+    pub async fn assert_free_slots(&self, count: usize) {
+        let mut client = self.client().await;
+        let mut games = Vec::new();
+        while games.len() < count {
+            games.push(eventually(async || client.play_game(idle_game()).await.ok()).await);
+        }
+        let refusal = client.play_game(idle_game()).await.unwrap_err();
+        assert_error(&refusal, Code::ResourceExhausted, "TOO_MANY_STREAMS");
+    }
+
     /// A connection of its own.
     pub async fn channel(&self) -> Channel {
         let endpoint = Channel::from_shared(format!("http://{}", self.address)).unwrap();
@@ -142,6 +179,11 @@ pub fn endless_game() -> PlayGameRequest {
     game_of(i64::MAX, Strategy::TakeOne)
 }
 
+/// Makes one move, then waits for a minute.
+pub fn idle_game() -> PlayGameRequest {
+    paced(60_000, endless_game())
+}
+
 pub fn paced(millis: u64, request: PlayGameRequest) -> PlayGameRequest {
     PlayGameRequest { pace: Duration::from_millis(millis).try_into().ok(), ..request }
 }
@@ -157,6 +199,21 @@ pub async fn rest(mut stream: Streaming<PlayGameResponse>) -> Vec<Event> {
         events.push(event);
     }
     events
+}
+
+/// Reads a stream that must end with an error. Returns its last move too.
+pub async fn until_error(mut stream: Streaming<PlayGameResponse>) -> (Option<Move>, Status) {
+    let mut last = None;
+    soon(async {
+        loop {
+            match stream.message().await.map(|response| response.expect("ended OK").event) {
+                Ok(Some(Event::Move(played))) => last = Some(played),
+                Ok(_) => {}
+                Err(status) => return (last, status),
+            }
+        }
+    })
+    .await
 }
 
 pub async fn play(client: &mut Client, request: PlayGameRequest) -> Vec<Event> {

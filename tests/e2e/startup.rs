@@ -9,8 +9,6 @@ use tonic_health::pb::health_client::HealthClient;
 
 use crate::harness::*;
 
-const SERVICE: &str = "divisorgame.v1.DivisorGameService";
-
 #[tokio::test]
 async fn without_arguments_it_serves_until_interrupted() {
     let server = Server::spawn(&mut program(BINARY)).await;
@@ -40,6 +38,12 @@ async fn bad_flags_are_usage_errors() {
     for (flags, phrase) in [
         ("--table-limit 0", "from 1 to 2147483647"),
         ("--table-limit 2^31", "from 1 to 2147483647"),
+        ("--max-streams 0", "too small"),
+        ("--keepalive 0s", "from 1ms to 1day"),
+        ("--allow-origin *", "not one origin"),
+        ("--allow-origin https://example.com/page", "not one origin"),
+        ("--tls-client-ca ca.pem", "--tls-cert"),
+        ("--tls-cert cert.pem", "--tls-key"),
         ("--listen 50051", "like 127.0.0.1:50051"),
     ] {
         run(flags).await.assert_failure(2, &[phrase]);

@@ -3,11 +3,14 @@
 //! Build requests with `..Default::default()`, and give a `match` on an enum or an event
 //! a catch-all arm: as the schema grows, so do these types.
 
+mod codec;
+
 #[allow(missing_docs, reason = "prost does not document oneof modules or the client's setters")]
 mod generated {
     tonic::include_proto!("divisorgame.v1");
 }
 
+use codec::Codec;
 pub use generated::divisor_game_service_client::DivisorGameServiceClient;
 pub(crate) use generated::divisor_game_service_server::{
     DivisorGameService, DivisorGameServiceServer, SERVICE_NAME,

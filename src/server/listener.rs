@@ -1,0 +1,44 @@
+//! Accepts connections, and survives running out of file descriptors.
+
+use std::io::{self, ErrorKind};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use socket2::SockRef;
+
+use crate::throttle::warn_rarely;
+
+/// Room for every client of a neighbouring replica to arrive at once.
+const BACKLOG: u16 = 4096;
+const BACK_OFF: Duration = Duration::from_millis(50);
+
+pub struct Listener(tokio::net::TcpListener);
+
+impl Listener {
+    pub fn new(listener: std::net::TcpListener) -> io::Result<Self> {
+        SockRef::from(&listener).listen(BACKLOG.into())?;
+        listener.set_nonblocking(true)?;
+        tokio::net::TcpListener::from_std(listener).map(Self)
+    }
+
+    /// The next connection, not yet tied to a runtime.
+    pub async fn accept(&self) -> TcpStream {
+        loop {
+            match self.0.accept().await.and_then(|(socket, _)| socket.into_std()) {
+                Ok(socket) => return socket,
+                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    // The connection stays in the queue, so trying again at once would spin.
+                    warn_rarely!(%error, "cannot accept connections");
+                    tokio::time::sleep(BACK_OFF).await;
+                }
+            }
+        }
+    }
+
+    /// Stops listening. Returns the connections still in the kernel's queue, whose
+    /// clients count as connected and may already have sent a call.
+    pub fn close(self) -> io::Result<Vec<TcpStream>> {
+        Ok(self.0.into_std()?.incoming().map_while(Result::ok).take(BACKLOG.into()).collect())
+    }
+}

@@ -1,0 +1,94 @@
+//! The server's settings, each with its flag, variable and default.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Command, FromArgMatches};
+use http::HeaderValue;
+
+use crate::game::Table;
+use crate::typed;
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// How a [`Server`](super::Server) runs. The default is that of `divisor-game serve`.
+#[derive(Args, Clone, Debug)]
+pub struct Settings {
+    /// The last board whose game length is known, up to 2147483647; each costs a byte and
+    /// slows the start
+    #[arg(long, env = "DIVISOR_GAME_TABLE_LIMIT", value_name = "N")]
+    #[arg(default_value_t = Table::DEFAULT_LIMIT, allow_negative_numbers = true, value_parser = table_limit)]
+    pub(super) table_limit: u32,
+
+    /// Open games over all connections; each unread one holds a buffer
+    #[arg(long, env = "DIVISOR_GAME_MAX_STREAMS", value_name = "N")]
+    #[arg(default_value = "4096", allow_negative_numbers = true, value_parser = count)]
+    pub(super) max_streams: usize,
+
+    /// Open connections; each takes a file descriptor, so keep it below `ulimit -n`
+    #[arg(long, env = "DIVISOR_GAME_MAX_CONNECTIONS", value_name = "N")]
+    #[arg(default_value = "4096", allow_negative_numbers = true, value_parser = count)]
+    pub(super) max_connections: usize,
+
+    /// Ping a connection that is quiet for this long, and drop it after as long again;
+    /// shorter frees a dead client's slots sooner, but may drop a slow one
+    #[arg(long, env = "DIVISOR_GAME_KEEPALIVE", value_name = "DURATION", default_value = "30s")]
+    #[arg(value_parser = |text: &str| typed::duration(text, Duration::from_millis(1)..=DAY))]
+    pub(super) keepalive: Duration,
+
+    /// How long open games may go on after SIGTERM; longer cuts fewer, but slows a restart
+    #[arg(
+        long,
+        env = "DIVISOR_GAME_SHUTDOWN_GRACE",
+        value_name = "DURATION",
+        default_value = "10s"
+    )]
+    #[arg(value_parser = |text: &str| typed::duration(text, Duration::ZERO..=DAY))]
+    pub(super) shutdown_grace: Duration,
+
+    /// Serve TLS only, with the certificate chain in this PEM file
+    #[arg(long, env = "DIVISOR_GAME_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    pub(super) tls_cert: Option<PathBuf>,
+
+    /// The private key of --tls-cert, in PEM
+    #[arg(long, env = "DIVISOR_GAME_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    pub(super) tls_key: Option<PathBuf>,
+
+    /// Admit only clients with a certificate from an authority in this PEM file
+    #[arg(long, env = "DIVISOR_GAME_TLS_CLIENT_CA", value_name = "FILE", requires = "tls_cert")]
+    pub(super) tls_client_ca: Option<PathBuf>,
+
+    /// Let this origin's pages call over gRPC-Web; repeat it, or separate with commas
+    #[arg(long, env = "DIVISOR_GAME_ALLOW_ORIGIN", value_name = "ORIGIN")]
+    #[arg(value_delimiter = ',', value_parser = typed::origin)]
+    pub(super) allow_origin: Vec<HeaderValue>,
+
+    /// Serve Prometheus metrics at /metrics on this address, in plaintext
+    #[arg(long, env = "DIVISOR_GAME_METRICS_LISTEN", value_name = "ADDR")]
+    #[arg(value_parser = typed::listen_address)]
+    pub(super) metrics_listen: Option<SocketAddr>,
+}
+
+impl Settings {
+    /// Sets the last board whose game length is known, from 1 to 2^31 − 1.
+    #[must_use]
+    pub fn with_table_limit(self, table_limit: u32) -> Self {
+        Self { table_limit, ..self }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let flags = Self::augment_args(Command::new("serve")).mut_args(|flag| flag.env(None));
+        Self::from_arg_matches(&flags.get_matches_from(["serve"])).expect("no flag is required")
+    }
+}
+
+fn table_limit(text: &str) -> Result<u32, String> {
+    typed::number(text, 1..=Table::MAX_LIMIT)
+}
+
+fn count(text: &str) -> Result<usize, String> {
+    typed::number(text, 1..=100_000_000_u32).map(|count| count as usize)
+}

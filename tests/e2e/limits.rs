@@ -1,0 +1,220 @@
+//! Slots, connections, deadlines and dead peers.
+
+use std::time::Duration;
+
+use divisor_game::proto::{PlayGameRequest, SolveMethod, SolveRequest, Strategy};
+use nix::sys::signal::Signal;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tonic::{Code, Request};
+
+use crate::harness::*;
+use crate::raw::{self, Http2, PREFACE, framed, socket_that_said, until_closed};
+
+#[tokio::test]
+async fn a_slot_comes_back_however_its_game_ends() {
+    let server = Server::start("--max-streams 2").await;
+    let mut client = server.client().await;
+    server.assert_free_slots(2).await;
+
+    let finished = eventually(async || client.play_game(game(10)).await.ok()).await.into_inner();
+    rest(finished).await;
+    drop(eventually(async || client.play_game(endless_game()).await.ok()).await);
+    server.assert_free_slots(2).await;
+}
+
+#[tokio::test]
+async fn a_full_server_still_solves_and_checks_requests() {
+    let server = Server::start("--max-streams 1").await;
+    let mut client = server.client().await;
+    let _held = client.play_game(idle_game()).await.unwrap();
+    server.assert_free_slots(0).await;
+    client.solve(solve(4)).await.unwrap();
+    assert_invalid(&client.play_game(game(0)).await.unwrap_err(), "n", "missing");
+}
+
+#[tokio::test]
+async fn a_deadline_ends_a_game_that_runs_or_waits() {
+    let server = Server::start("").await;
+    for game in [endless_game(), idle_game()] {
+        let mut request = Request::new(game);
+        request.set_timeout(Duration::from_secs(1));
+        let stream = server.client().await.play_game(request).await.unwrap().into_inner();
+        assert_error(&until_error(stream).await.1, Code::DeadlineExceeded, "DEADLINE_PASSED");
+    }
+}
+
+#[tokio::test]
+async fn a_deadline_frees_the_slot_of_an_unread_game() {
+    let server = Server::start("--max-streams 1").await;
+    let mut connection = Http2::connect(server.address).await;
+    let unread =
+        connection.open("PlayGame", &[("grpc-timeout", "300m")], framed(&endless_game())).await;
+    server.assert_free_slots(1).await;
+    assert_error(&raw::finish(unread).await.1, Code::DeadlineExceeded, "DEADLINE_PASSED");
+}
+
+#[tokio::test]
+async fn a_client_that_freezes_or_dies_gives_everything_back() {
+    for (how, pace) in [(Signal::SIGSTOP, "0s"), (Signal::SIGSTOP, "60s"), (Signal::SIGKILL, "60s")]
+    {
+        let server = Server::start("--max-streams 1 --max-connections 1 --keepalive 500ms").await;
+        let game = format!("replay 1e18 --alice take-one --bob take-one --pace {pace}");
+        let mut client = launch(&format!("{game} --server {}", server.address));
+        soon(client.stdout.as_mut().unwrap().read_u8()).await.unwrap();
+        signal(&client, how);
+        eventually(async || server.client().await.play_game(idle_game()).await.ok()).await;
+    }
+}
+
+#[tokio::test]
+async fn a_socket_that_falls_silent_is_closed() {
+    let server = Server::start("--keepalive 100ms").await;
+    for said in [&b""[..], &PREFACE[..20], PREFACE, b"POST / HTTP/1.1\r\n"] {
+        until_closed(socket_that_said(server.address, said).await).await;
+    }
+}
+
+#[tokio::test]
+async fn a_quiet_client_that_answers_pings_stays() {
+    let server = Server::start("--keepalive 500ms").await;
+    assert_eq!(play(&mut server.client().await, paced(1600, game(3))).await.len(), 4);
+}
+
+#[tokio::test]
+async fn one_connection_too_many_is_closed_at_once() {
+    let server = Server::start("--max-connections 2 --keepalive 1h").await;
+    let mut client = server.client().await;
+    let second = TcpStream::connect(server.address).await.unwrap();
+    assert_eq!(until_closed(socket_that_said(server.address, b"").await).await, b"");
+    client.solve(solve(4)).await.unwrap();
+    drop(second);
+    eventually(async || server.client().await.solve(solve(4)).await.ok()).await;
+}
+
+#[tokio::test]
+async fn one_connection_may_have_256_calls() {
+    let server = Server::start("").await;
+    let mut socket = call_burst(&server, 257, false).await;
+    // RST_STREAM with REFUSED_STREAM
+    assert_eq!(next_frame_of_kind(&mut socket, 3).await, (2 * 257 - 1, vec![0, 0, 0, 7]));
+}
+
+#[tokio::test]
+async fn ten_thousand_cancelled_calls_harm_no_other() {
+    let server = Server::start("--max-streams 300").await;
+    let mut connection = Http2::connect(server.address).await;
+    let request = PlayGameRequest { max_moves: 20_000, ..endless_game() };
+    let game = connection.open("PlayGame", &[], framed(&request)).await;
+    for _ in 0..50 {
+        let mut calls = Vec::new();
+        for _ in 0..200 {
+            calls.push(connection.start("PlayGame", &[], framed(&idle_game())).await);
+        }
+        tokio::task::yield_now().await;
+        calls.into_iter().for_each(|(_, mut call)| call.send_reset(h2::Reason::CANCEL));
+    }
+    assert_eq!(raw::finish(game).await.1.code(), Code::Ok);
+
+    // The same in one write, so that all of them wait to be accepted. The ping is answered
+    // only if the connection has survived.
+    let mut socket = call_burst(&server, 10_000, true).await;
+    socket.write_all(&h2_frame(6, 0, 0, b"survivor")).await.unwrap();
+    assert_eq!(next_frame_of_kind(&mut socket, 6).await, (0, b"survivor".to_vec()));
+
+    let mut others = [server.client().await, server.client().await];
+    let mut held = Vec::new();
+    for index in 0..299 {
+        held.push(eventually(async || others[index % 2].play_game(idle_game()).await.ok()).await);
+    }
+    server.assert_free_slots(1).await;
+}
+
+#[tokio::test]
+async fn cheap_calls_pass_heavy_ones() {
+    let server = Server::start("").await;
+    let mut client = server.client().await;
+    let search = SolveRequest { method: SolveMethod::MemoizedSearch.into(), ..solve(99_999) };
+    let mut searches = tokio::task::JoinSet::new();
+    let mut connection = Http2::connect(server.address).await;
+    for _ in 0..250 {
+        searches.spawn(connection.start("Solve", &[], framed(&search)).await.0);
+    }
+    for strategy in [Strategy::TakeOne, Strategy::Random] {
+        let stream = client.play_game(game_of(i64::MAX, strategy)).await.unwrap().into_inner();
+        tokio::spawn(futures_util::StreamExt::count(stream));
+    }
+    // On the very connections that carry the load.
+    assert_eq!(connection.call("Solve", &[], framed(&solve(4))).await.code(), Code::Ok);
+    soon(client.solve(solve(4))).await.unwrap();
+    while searches.try_join_next().is_some() {}
+    assert!(!searches.is_empty(), "the cheap calls waited for every search");
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn out_of_file_descriptors_it_neither_spins_nor_stops() {
+    // Each worker takes a few descriptors of its own.
+    let limit = 48 + 4 * std::thread::available_parallelism().unwrap().get();
+    let script = format!("ulimit -n {limit}; exec \"$0\"");
+    let mut server = Server::spawn(program("/bin/sh").args(["-c", &script, BINARY])).await;
+    let mut client = server.client().await;
+    let mut crowd = Vec::new();
+    for _ in 0..2 * limit {
+        crowd.push(TcpStream::connect(server.address).await.unwrap());
+    }
+    server.log_line("Too many open files").await;
+
+    // Spinning can only be seen over some time. It would take all 50 ticks.
+    let stat = format!("/proc/{}/stat", server.child.id().unwrap());
+    let ticks = || -> u64 {
+        let stat = std::fs::read_to_string(&stat).unwrap();
+        stat.split(' ').skip(13).take(2).map(|field| field.parse::<u64>().unwrap()).sum()
+    };
+    let before = ticks();
+    tokio::time::sleep(Duration::from_millis(500)).await;
+    assert!(ticks() - before < 5);
+
+    client.solve(solve(4)).await.unwrap();
+    drop(crowd);
+    soon(server.client().await.solve(solve(4))).await.unwrap();
+    assert!(!server.stop(Signal::SIGTERM).await.stderr.contains("Too many"), "logged again");
+}
+
+fn h2_frame(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
+    let length = &(payload.len() as u32).to_be_bytes()[1..];
+    [length, &[kind, flags], &stream.to_be_bytes(), payload].concat()
+}
+
+/// Opens `count` games in one write, heedless of the server's settings.
+async fn call_burst(server: &Server, count: u32, cancel: bool) -> TcpStream {
+    // In HPACK: POST, http, then a literal :path and content-type.
+    let path = format!("/{SERVICE}/PlayGame");
+    let head =
+        [&[0x83, 0x86, 4, path.len() as u8], path.as_bytes(), b"\x0f\x10\x10application/grpc"]
+            .concat();
+    let mut bytes = [PREFACE, &h2_frame(4, 0, 0, &[])].concat();
+    for stream in (1..2 * count).step_by(2) {
+        bytes.extend(h2_frame(1, 4, stream, &head));
+        bytes.extend(h2_frame(0, (!cancel).into(), stream, &framed(&idle_game())));
+        if cancel {
+            bytes.extend(h2_frame(3, 0, stream, &[0, 0, 0, 8]));
+        }
+    }
+    socket_that_said(server.address, &bytes).await
+}
+
+/// The stream and payload of the next frame of this kind. A GOAWAY fails the test.
+async fn next_frame_of_kind(socket: &mut TcpStream, kind: u8) -> (u32, Vec<u8>) {
+    loop {
+        let mut head = [0; 5];
+        soon(socket.read_exact(&mut head)).await.unwrap();
+        let stream = socket.read_u32().await.unwrap();
+        let mut payload = vec![0; u32::from_be_bytes([0, head[0], head[1], head[2]]) as usize];
+        socket.read_exact(&mut payload).await.unwrap();
+        assert_ne!(head[3], 7, "GOAWAY: {}", payload.escape_ascii());
+        if head[3] == kind {
+            return (stream, payload);
+        }
+    }
+}

@@ -1,0 +1,121 @@
+use std::time::{Duration, Instant};
+
+use divisor_game::proto::play_game_response::Event;
+use divisor_game::proto::{ListMovesRequest, ListMovesResponse, PlayGameRequest};
+use nix::sys::signal::Signal;
+use prost::Message;
+use tokio::net::TcpStream;
+use tonic::{Code, Streaming};
+use tonic_health::pb::health_check_response::ServingStatus;
+use tonic_health::pb::health_client::HealthClient;
+use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse};
+
+use crate::harness::*;
+use crate::raw::{self, Http2, PREFACE, framed, socket_that_said};
+
+async fn health_watch(server: &Server) -> Streaming<HealthCheckResponse> {
+    let mut client = HealthClient::new(server.channel().await);
+    let mut watch =
+        client.watch(HealthCheckRequest { service: SERVICE.into() }).await.unwrap().into_inner();
+    assert_eq!(watch.message().await.unwrap().unwrap().status(), ServingStatus::Serving);
+    watch
+}
+
+#[tokio::test]
+async fn a_short_game_finishes_and_no_connection_is_taken() {
+    let server = Server::start("--shutdown-grace 1h").await;
+    let stream = server.client().await.play_game(paced(200, game(10))).await.unwrap().into_inner();
+    signal(&server.child, Signal::SIGTERM);
+    eventually(async || TcpStream::connect(server.address).await.err()).await;
+    assert!(matches!(rest(stream).await[..], [_, _, _, _, _, _, Event::Finished(_)]));
+    Exit::of(server.child).await.success();
+}
+
+#[tokio::test]
+async fn after_the_grace_period_games_end_and_can_be_resumed() {
+    let server = Server::start("--shutdown-grace 500ms").await;
+    let mut client = server.client().await;
+    let read = client.play_game(endless_game()).await.unwrap().into_inner();
+    let waiting = server.client().await.play_game(idle_game()).await.unwrap().into_inner();
+    let mut connection = Http2::connect(server.address).await;
+    let _unread = connection.open("PlayGame", &[], framed(&endless_game())).await;
+    let _others = (health_watch(&server).await, socket_that_said(server.address, b"").await);
+
+    let start = Instant::now();
+    let exit = async { (server.stop(Signal::SIGTERM).await, start.elapsed()) };
+    let ((exit, took), (last, read), (_, waiting)) =
+        tokio::join!(exit, until_error(read), until_error(waiting));
+    exit.success();
+    assert!((Duration::from_millis(500)..Duration::from_millis(2500)).contains(&took), "{took:?}");
+    assert_error(&read, Code::Unavailable, "SHUTTING_DOWN");
+    assert_error(&waiting, Code::Unavailable, "SHUTTING_DOWN");
+
+    let replica = Server::start("").await;
+    let resume = PlayGameRequest { resume_after: last, max_moves: 1, ..endless_game() };
+    let next = moves(&play(&mut replica.client().await, resume).await)[0];
+    assert_eq!((next.number, next.before), (last.unwrap().number + 1, last.unwrap().after));
+}
+
+#[tokio::test]
+async fn watches_reflection_and_silent_sockets_do_not_hold_it_up() {
+    use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
+
+    let server = Server::start("--shutdown-grace 1h --keepalive 1h").await;
+    let _silent = [
+        socket_that_said(server.address, b"").await,
+        socket_that_said(server.address, PREFACE).await,
+    ];
+    let mut reflection = ServerReflectionClient::new(server.channel().await);
+    let _asking = reflection.server_reflection_info(futures_util::stream::pending()).await.unwrap();
+    let mut watch = health_watch(&server).await;
+    server.stop(Signal::SIGTERM).await.success();
+    assert_eq!(watch.message().await.unwrap().unwrap().status(), ServingStatus::NotServing);
+}
+
+#[tokio::test]
+async fn a_slow_reader_gets_its_whole_answer() {
+    let mut server = Server::start("--shutdown-grace 1h").await;
+    let mut connection = Http2::connect(server.address).await;
+    let request = ListMovesRequest { n: MOST_MOVES, page_size: 10_000, ..Default::default() };
+    let response = connection.open("ListMoves", &[], framed(&request)).await;
+    let idle = socket_that_said(server.address, PREFACE).await;
+    signal(&server.child, Signal::SIGTERM);
+    server.log_line("shutting down").await;
+    // By now a connection without calls has been given up.
+    raw::until_closed(idle).await;
+
+    let (bytes, status) = raw::finish(response).await;
+    assert_eq!(status.code(), Code::Ok);
+    assert_eq!(ListMovesResponse::decode(&bytes[5..]).unwrap().moves.len(), 10_000);
+    Exit::of(server.child).await.success();
+}
+
+#[tokio::test]
+async fn a_call_that_is_still_in_the_accept_queue_is_answered() {
+    let server = Server::start("").await;
+    signal(&server.child, Signal::SIGSTOP);
+    let mut connection = Http2::connect(server.address).await;
+    let (response, _) = connection.start("Solve", &[], framed(&solve(4))).await;
+    tokio::task::yield_now().await;
+    signal(&server.child, Signal::SIGTERM);
+    signal(&server.child, Signal::SIGCONT);
+    assert_eq!(raw::finish(soon(response).await.unwrap()).await.1.code(), Code::Ok);
+    Exit::of(server.child).await.success();
+}
+
+#[tokio::test]
+async fn a_second_signal_ends_it_at_once() {
+    let mut server = Server::start("--shutdown-grace 1h").await;
+    let _game = server.client().await.play_game(idle_game()).await.unwrap();
+    signal(&server.child, Signal::SIGTERM);
+    server.log_line("shutting down").await;
+    server.stop(Signal::SIGINT).await.assert_failure(1, &["second signal"]);
+}
+
+#[tokio::test]
+async fn a_long_build_shows_progress_and_a_signal_ends_it() {
+    let child = launch("serve --listen 127.0.0.1:0 --table-limit 2e9");
+    let mut server = Server { child, address: ([127, 0, 0, 1], 0).into() };
+    assert!(server.log_line("building the table").await.contains("percent="));
+    assert_eq!(server.stop(Signal::SIGTERM).await.success(), "", "it was never ready");
+}
