@@ -41,7 +41,7 @@ impl PemFile {
                 )
             }
             rustls::Error::InvalidCertificate(_) => {
-                anyhow!(error).context(self.invalid("certificate"))
+                anyhow!(error).context(self.invalid("certificate, or one older than X.509 v3"))
             }
             _ => anyhow!(error).context(key.invalid("private key")),
         })

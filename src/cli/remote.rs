@@ -82,10 +82,12 @@ impl Remote {
 /// Names the address and the deepest cause; the layers above it say only "transport error".
 pub fn unreachable(server: &Uri, error: &(dyn Error + 'static)) -> anyhow::Error {
     let cause = anyhow::Chain::new(error).last().unwrap_or(error).to_string();
-    anyhow!(
-        "no answer from {server}: {}; check that a server runs there, and that TLS is set alike on both sides",
-        printable(&cause)
-    )
+    let advice = if cause.contains("CaUsedAsEndEntity") {
+        "a self-signed certificate needs basicConstraints=CA:FALSE"
+    } else {
+        "check that a server runs there, with a connection to spare and matching TLS settings"
+    };
+    anyhow!("no answer from {server}: {}; {advice}", printable(&cause))
 }
 
 fn address(text: &str) -> Result<Uri, String> {

@@ -40,6 +40,7 @@ impl Serve {
     pub async fn run(self) -> anyhow::Result<()> {
         let Self { listen, settings, log_format } = self;
         start_log(log_format);
+        warn_of_unknown_variables();
         // Before the build: as process 1 of a container, a signal with no handler is ignored.
         let mut signals = pin!(signals()?);
 
@@ -83,6 +84,20 @@ fn start_log(format: LogFormat) {
     match format {
         LogFormat::Text => log.with_ansi(wants_colour(&io::stderr())).with_target(false).init(),
         LogFormat::Json => log.json().flatten_event(true).init(),
+    }
+}
+
+/// A mistyped name would leave its setting off without a word, mutual TLS for one.
+fn warn_of_unknown_variables() {
+    let flags = <Serve as clap::Args>::augment_args(clap::Command::new("serve"));
+    for (variable, _) in std::env::vars_os() {
+        let name = variable.to_str().and_then(|name| name.strip_prefix("DIVISOR_GAME_"));
+        // Kubernetes sets these two kinds in every pod beside a Service of this name.
+        if name.is_some_and(|name| !name.starts_with("PORT") && !name.starts_with("SERVICE_"))
+            && flags.get_arguments().all(|flag| flag.get_env() != Some(&variable))
+        {
+            tracing::warn!(?variable, "ignoring a variable that names no flag");
+        }
     }
 }
 

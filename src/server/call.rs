@@ -13,7 +13,7 @@ use tonic::body::Body;
 use tonic::{Code, Status};
 
 use super::methods::METHODS;
-use super::metrics::Metrics;
+use super::metrics::{Metrics, label};
 
 /// Is logged and counted when it is dropped, which happens however the call ends.
 pub struct Call {
@@ -56,7 +56,13 @@ impl Drop for Call {
         if let Some(metrics) = &self.metrics {
             metrics.handled(self.method, self.code, self.start.elapsed());
         }
-        tracing::debug!(service = method.service, method = method.name, code = ?self.code, took = ?self.start.elapsed(), "call");
+        tracing::debug!(
+            service = method.service,
+            method = method.name,
+            code = label(self.code),
+            seconds = self.start.elapsed().as_secs_f64(),
+            "call"
+        );
     }
 }
 

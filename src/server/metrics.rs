@@ -137,7 +137,7 @@ fn register<M: Collector + Clone + 'static>(
 }
 
 /// Spelt as grpc-go spells it, which is what dashboards match on.
-fn label(code: Code) -> String {
+pub fn label(code: Code) -> String {
     match code {
         Code::Ok => "OK".to_owned(),
         Code::Cancelled => "Canceled".to_owned(),

@@ -43,7 +43,7 @@ pub struct Server {
     workers: Workers,
     health: HealthReporter,
     shared: Arc<Shared>,
-    grace: Duration,
+    settings: Settings,
 }
 
 /// Why a [`Server`] could not start.
@@ -79,13 +79,14 @@ impl Server {
             Routes::new(&shared, &health, metrics.clone(), &settings.allow_origin)
         })?;
         let metrics = metrics_listener.zip(metrics);
-        Ok(Self { listener, metrics, workers, health, shared, grace: settings.shutdown_grace })
+        Ok(Self { listener, metrics, workers, health, shared, settings: settings.clone() })
     }
 
     /// Serves until `shutdown` completes, then lets open calls finish within the grace
     /// period. Dropping the future stops the server at once.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> io::Result<()> {
-        let Self { listener, metrics, workers, health, shared, grace } = self;
+        let Self { listener, metrics, workers, health, shared, settings } = self;
+        let grace = settings.shutdown_grace;
         let _metrics = match metrics {
             Some((listener, metrics)) => {
                 info!(address = %listener.local_addr()?, "serving metrics");
@@ -94,7 +95,13 @@ impl Server {
             None => None,
         };
         report(&health, ServingStatus::Serving).await;
-        info!(address = %listener.local_addr()?, version = env!("CARGO_PKG_VERSION"), "serving");
+        info!(
+            address = %listener.local_addr()?,
+            tls = settings.tls_cert.is_some(),
+            mutual_tls = settings.tls_client_ca.is_some(),
+            version = env!("CARGO_PKG_VERSION"),
+            "serving"
+        );
         let listener = Listener::new(listener)?;
         let accept = async {
             loop {
@@ -106,7 +113,11 @@ impl Server {
             () = accept => {}
         }
 
-        info!(open_games = shared.open_games(), ?grace, "shutting down");
+        info!(
+            open_games = shared.open_games(),
+            grace_seconds = grace.as_secs_f64(),
+            "shutting down"
+        );
         report(&health, ServingStatus::NotServing).await;
         listener.close()?.into_iter().for_each(|socket| workers.assign(socket));
         if timeout(grace, workers.drain()).await.is_err() {
@@ -131,7 +142,7 @@ fn build_table(limit: u32) -> anyhow::Result<(Table, Duration)> {
         }
     })?;
     let took = start.elapsed();
-    info!(limit, ?took, "built the table");
+    info!(limit, seconds = took.as_secs_f64(), "built the table");
     Ok((table, took))
 }
 

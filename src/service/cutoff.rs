@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tonic::metadata::MetadataMap;
@@ -28,7 +29,7 @@ impl Cutoff {
 
     /// Waits for `work`, unless the call is cut off first.
     pub async fn race<T>(self, work: impl Future<Output = T>) -> Result<T, Error> {
-        let passed = async { self.deadline.map(sleep_until)?.await.into() };
+        let passed = OptionFuture::from(self.deadline.map(sleep_until));
         tokio::select! {
             biased;
             () = self.stopping.cancelled() => Err(Error::ShuttingDown),

@@ -86,5 +86,16 @@ async fn the_log_has_start_stop_and_one_warning_for_many_refusals() {
 async fn each_call_is_logged_at_debug() {
     let mut server = Server::spawn(program(BINARY).env("RUST_LOG", "divisor_game=debug")).await;
     server.client().await.solve(solve(0)).await.unwrap_err();
-    assert!(server.log_line("method=\"Solve\"").await.contains("code=InvalidArgument"));
+    assert!(server.log_line("method=\"Solve\"").await.contains("code=\"InvalidArgument\""));
+}
+
+#[tokio::test]
+async fn a_mistyped_variable_gets_a_warning_and_those_of_kubernetes_do_not() {
+    let names = ["TLS_CLIENTCA", "PORT", "PORT_50051_TCP", "SERVICE_HOST"];
+    let variables = names.map(|name| (format!("DIVISOR_GAME_{name}"), "x"));
+    let server = Server::spawn(program(BINARY).envs(variables)).await;
+    let log = server.stop(Signal::SIGTERM).await.stderr;
+    let warnings: Vec<_> = log.lines().filter(|line| line.contains("WARN")).collect();
+    assert!(matches!(warnings[..], [one] if one.contains("DIVISOR_GAME_TLS_CLIENTCA")), "{log}");
+    assert!(log.contains("mutual_tls=false"));
 }
