@@ -9,8 +9,8 @@ use super::{Board, sieve};
 /// For each board up to a limit, the moves left when the winner hurries and the
 /// loser stalls. An odd length is a win for the player to move.
 pub struct Table {
-    /// Indexed by board; entry 0 is unused.
-    lengths: MmapMut,
+    /// Each length as a [`sieve::score`], indexed by board.
+    scores: MmapMut,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -19,6 +19,8 @@ pub enum TableError {
     BadLimit(u32),
     #[error("cannot allocate {bytes} bytes for the table; lower the table limit")]
     OutOfMemory { bytes: usize, source: io::Error },
+    #[error("cannot start the threads that build the table")]
+    Threads(#[from] rayon::ThreadPoolBuildError),
 }
 
 impl Table {
@@ -27,23 +29,38 @@ impl Table {
 
     /// Builds the table, telling `progress` now and then how many boards are done.
     pub fn build(limit: u32, progress: impl FnMut(usize) + Send) -> Result<Self, TableError> {
+        // The sieve has two stages, so a third thread would have nothing to do.
+        let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(2));
+        Self::build_on(threads, limit, progress)
+    }
+
+    pub fn build_on(
+        threads: usize,
+        limit: u32,
+        progress: impl FnMut(usize) + Send,
+    ) -> Result<Self, TableError> {
         if !(1..=Self::MAX_LIMIT).contains(&limit) {
             return Err(TableError::BadLimit(limit));
         }
         let bytes = limit as usize + 1;
         // Unlike a zeroed `Vec`, a mapping that cannot be had is an error, not an abort.
-        let mut lengths =
+        let mut scores =
             MmapMut::map_anon(bytes).map_err(|source| TableError::OutOfMemory { bytes, source })?;
-        sieve::fill(&mut lengths, progress);
-        Ok(Self { lengths })
+        // The sieve and the lookups jump about. This is a hint, so it may fail.
+        #[cfg(target_os = "linux")]
+        let _ = scores.advise(memmap2::Advice::HugePage);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
+        pool.install(|| sieve::fill(&mut scores, sieve::block_for(bytes), progress));
+        Ok(Self { scores })
     }
 
     pub fn limit(&self) -> u32 {
-        (self.lengths.len() - 1) as u32
+        (self.scores.len() - 1) as u32
     }
 
     /// The length of the game from `board`, or `None` past the table.
     pub fn length(&self, board: Board) -> Option<u8> {
-        self.lengths.get(usize::try_from(board.get()).ok()?).copied()
+        let n = usize::try_from(board.get()).ok()?;
+        self.scores.get(n).map(|&score| sieve::score::length(n, score))
     }
 }

@@ -1,6 +1,8 @@
 mod divisors;
 #[path = "../../../tests/naive/mod.rs"]
 mod naive;
+#[path = "../../../benches/compare/plain.rs"]
+mod plain;
 mod replay;
 mod solve;
 mod table;

@@ -1,4 +1,5 @@
-use super::{board, naive, table};
+use super::{board, naive, plain, table};
+use crate::game::sieve::{self, score};
 use crate::game::table::{Table, TableError};
 
 fn lengths(table: &Table) -> Vec<u8> {
@@ -8,6 +9,40 @@ fn lengths(table: &Table) -> Vec<u8> {
 #[test]
 fn lengths_are_those_of_the_rules() {
     assert_eq!(lengths(&table(20_000)), naive::lengths(20_000)[1..]);
+    assert_eq!(plain::lengths(20_000), naive::lengths(20_000));
+}
+
+#[test]
+fn the_sieve_equals_the_plain_dp_at_any_limit_block_and_thread_count() {
+    // More than twice round the sieve's ring.
+    let expected = plain::lengths(2_200_000);
+    for threads in [1, 2, 5] {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        for block in (3..=17).map(|power| 1 << power) {
+            let edges = [1, 2, 3, 4, 8, 9].into_iter().flat_map(|k| k * block - 2..=k * block + 1);
+            let small = (1..100).filter(|_| block <= 32);
+            let long = (block >= 1024).then_some(expected.len() - 1);
+            for limit in edges.filter(|&limit| limit < 600_000).chain(small).chain(long) {
+                let mut scores = vec![0; limit + 1];
+                pool.install(|| sieve::fill(&mut scores, block, |_| ()));
+                let wrong = (1..=limit).find(|&n| score::length(n, scores[n]) != expected[n]);
+                assert_eq!(wrong, None, "limit {limit}, block {block}, {threads} threads");
+            }
+        }
+    }
+}
+
+#[test]
+fn scores_hold_every_length_until_one_overflows() {
+    // Taking 1 for ever, as if board n had the length n − 1.
+    let mut scores = vec![score::NONE];
+    for n in 1..=255_usize {
+        let of = if n.is_multiple_of(2) { score::of_even } else { score::of_odd };
+        scores.push(of(scores[n - 1]));
+    }
+    assert!((1..255).all(|n| usize::from(score::length(n, scores[n])) == n - 1));
+    score::assert_no_overflow(0, &scores[..255]);
+    assert!(std::panic::catch_unwind(|| score::assert_no_overflow(0, &scores)).is_err());
 }
 
 #[test]

@@ -1,0 +1,99 @@
+//! Calls and streams beside the bare servers.
+
+use rand_xoshiro::SplitMix64;
+use rand_xoshiro::rand_core::{Rng, SeedableRng};
+
+use crate::h2load::{Call, Run, Shape};
+use crate::process::Server;
+use crate::proto::{BatchSolveRequest, PlayGameRequest, SolveRequest, Strategy};
+use crate::report::Target::{AtLeast, AtMost};
+use crate::report::{Report, median};
+
+const ROUNDS: usize = 7;
+
+pub fn solve(n: i64) -> Call {
+    Call::Solve(SolveRequest { n, ..Default::default() })
+}
+
+pub fn game(n: i64, strategy: Strategy) -> PlayGameRequest {
+    PlayGameRequest {
+        n,
+        alice_strategy: strategy.into(),
+        bob_strategy: strategy.into(),
+        ..Default::default()
+    }
+}
+
+/// Seeded boards from all over the default table.
+pub fn scattered(seed: usize, count: usize) -> Vec<i64> {
+    let mut generator = SplitMix64::seed_from_u64(seed as u64);
+    (0..count).map(|_| 1 + (generator.next_u64() % 10_000_000) as i64).collect()
+}
+
+pub async fn compare(report: &mut Report) -> anyhow::Result<()> {
+    let ours = Server::ours("ours", &[])?;
+    let metered = Server::ours("ours, metrics on", &["--metrics-listen", "127.0.0.1:0"])?;
+    let (tonic, go) = (Server::bare_tonic()?, Server::bare_go()?);
+    let busy = |calls| Shape { calls, connections: 8, open_on_each: 16 };
+    let single = |calls| Shape { calls, connections: 1, open_on_each: 1 };
+
+    // h2load repeats one request, so each round has boards of its own.
+    let plan = |round| {
+        let n = scattered(round, 1)[0];
+        let long = || Call::Play(game(3_000_000, Strategy::TakeOne));
+        let optimal = Call::Play(game(10_000_000 - n % 100_000, Strategy::Optimal));
+        let batch = Call::Batch(BatchSolveRequest { numbers: scattered(round, 10_000) });
+        [
+            ("Solve", &tonic, solve(n), busy(60_000)),
+            ("Solve", &go, solve(n), busy(60_000)),
+            ("Solve", &metered, solve(n), busy(100_000)),
+            ("Solve", &ours, solve(n), busy(100_000)),
+            ("Solve near 2^63", &ours, solve(i64::MAX - n), busy(100_000)),
+            ("BatchSolve", &ours, batch, Shape { open_on_each: 2, ..busy(200) }),
+            ("Solve, one at a time", &ours, solve(n), single(5000)),
+            ("Solve, one at a time", &tonic, solve(n), single(5000)),
+            ("optimal games", &ours, optimal, busy(20_000)),
+            ("one long game", &ours, long(), single(2)),
+            ("one long game", &tonic, long(), single(1)),
+            ("one long game", &go, long(), single(1)),
+        ]
+    };
+    let mut rounds: Vec<Vec<Run>> = Vec::new();
+    for round in 0..ROUNDS {
+        let mut runs = Vec::new();
+        for (_, server, call, shape) in plan(round) {
+            runs.push(call.run(server, shape).await?);
+        }
+        rounds.push(runs);
+    }
+
+    println!(
+        "\n| Load | Server | Per CPU second | Per second | p50, µs | p99, µs |\n|---|---|--:|--:|--:|--:|"
+    );
+    for (row, (load, server, ..)) in plan(0).into_iter().enumerate() {
+        let [cpu, wall, p50, p99] =
+            [RATE, WALL, P50, P99].map(|of| median(rounds.iter().map(|runs| of(&runs[row]))));
+        println!("| {load} | {} | {cpu:.0} | {wall:.0} | {p50:.0} | {p99:.0} |", server.name);
+    }
+    for (name, of, over, under, target) in [
+        ("Solve, over bare tonic", RATE, 3, 0, AtLeast(1.5)),
+        ("Solve, over bare grpc-go", RATE, 3, 1, AtLeast(1.5)),
+        ("Solve's p99, over bare tonic's", P99, 3, 0, AtMost(1.0)),
+        ("Solve with metrics, over without", RATE, 2, 3, AtLeast(0.9)),
+        ("Solve near 2^63, over in the table", RATE, 4, 3, AtLeast(0.9)),
+        ("p50 of one Solve at a time, over bare tonic's", P50, 6, 7, AtMost(1.0)),
+        ("Numbers in a batch, over Solve", RATE, 5, 3, AtLeast(10.0)),
+        ("Moves of one long game, over bare tonic", RATE, 9, 10, AtLeast(0.8)),
+        ("Moves of one long game, over bare grpc-go", RATE, 9, 11, AtLeast(3.0)),
+        ("Moves of optimal games, over one long game", RATE, 8, 9, AtLeast(0.25)),
+    ] {
+        report.add(name, rounds.iter().map(|runs| of(&runs[over]) / of(&runs[under])), target);
+    }
+    Ok(())
+}
+
+type Figure = fn(&Run) -> f64;
+const RATE: Figure = |run| run.per_cpu_second;
+const WALL: Figure = |run| run.per_second;
+const P50: Figure = |run| run.p50;
+const P99: Figure = |run| run.p99;

@@ -1,0 +1,61 @@
+//! Measures the table and the server beside their baselines. `docs/performance.md` has the method.
+//!
+//! `cargo bench` runs `table`, `calls` and `pressure`. Name one after `--` to run it alone.
+//! `verify` compares a table of 10^9 with the plain DP, and runs only when named.
+
+mod bare_tonic;
+mod calls;
+#[allow(
+    dead_code,
+    unused_imports,
+    reason = "the game is private to the crate; only its table is used"
+)]
+#[path = "../../src/game"]
+mod game {
+    mod board;
+    mod divisors;
+    mod sieve;
+    mod table;
+
+    pub use board::Board;
+    pub use table::Table;
+}
+mod h2load;
+#[path = "../../tests/naive/mod.rs"]
+mod naive;
+mod plain;
+mod pressure;
+mod process;
+mod report;
+mod table;
+
+mod proto {
+    #![allow(missing_docs, dead_code, reason = "generated")]
+    // The bare server gets tonic's own codec.
+    pub use tonic_prost::ProstCodec as Codec;
+    tonic::include_proto!("divisorgame.v1");
+}
+
+use report::Report;
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let names: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let mut report = Report::default();
+    match names.first().map(String::as_str) {
+        None => {
+            table::compare(&mut report)?;
+            calls::compare(&mut report).await?;
+            pressure::measure().await?;
+            report.draw(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/performance.svg"))?;
+        }
+        Some("table") => table::compare(&mut report)?,
+        Some("calls") => calls::compare(&mut report).await?,
+        Some("pressure") => pressure::measure().await?,
+        Some("verify") => table::verify()?,
+        Some("bare-tonic") => bare_tonic::serve().await?,
+        Some(other) => anyhow::bail!("{other:?} is not table, calls, pressure or verify"),
+    }
+    report.print();
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! Servers as child processes, and what they use.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, ensure};
+use nix::time::ClockId;
+use nix::unistd::Pid;
+use tonic::transport::Channel;
+
+use crate::proto::divisor_game_service_client::DivisorGameServiceClient;
+
+pub type Client = DivisorGameServiceClient<Channel>;
+
+/// Killed on drop.
+pub struct Server {
+    pub name: &'static str,
+    pub url: String,
+    child: Child,
+}
+
+impl Server {
+    /// The shipped binary, with its defaults but for `flags` and a free port.
+    pub fn ours(name: &'static str, flags: &[&str]) -> anyhow::Result<Self> {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_divisor-game"));
+        Self::start(
+            name,
+            command.env_clear().args(["serve", "--listen", "127.0.0.1:0"]).args(flags),
+        )
+    }
+
+    pub fn bare_tonic() -> anyhow::Result<Self> {
+        Self::start("bare tonic", Command::new(std::env::current_exe()?).arg("bare-tonic"))
+    }
+
+    pub fn bare_go() -> anyhow::Result<Self> {
+        let binary = concat!(env!("CARGO_TARGET_TMPDIR"), "/bare-go");
+        for args in [&["generate"][..], &["build", "-o", binary]] {
+            let mut go = Command::new("go");
+            go.args(args).current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/bare-go"));
+            ensure!(go.status().context("cannot run go")?.success(), "go {} failed", args[0]);
+        }
+        Self::start("bare grpc-go", &mut Command::new(binary))
+    }
+
+    fn start(name: &'static str, command: &mut Command) -> anyhow::Result<Self> {
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let mut line = String::new();
+        BufReader::new(child.stdout.take().context("no stdout")?).read_line(&mut line)?;
+        let address =
+            line.strip_prefix("listening on ").with_context(|| format!("{name} did not start"))?;
+        Ok(Self { name, url: format!("http://{}", address.trim()), child })
+    }
+
+    pub async fn client(&self) -> anyhow::Result<Client> {
+        Ok(Client::connect(self.url.clone()).await?)
+    }
+
+    /// User and system time, over all threads.
+    pub fn cpu_seconds(&self) -> anyhow::Result<f64> {
+        let clock = ClockId::pid_cpu_clock_id(Pid::from_raw(self.child.id() as i32))?;
+        Ok(std::time::Duration::from(clock.now()?).as_secs_f64())
+    }
+
+    pub fn peak_megabytes(&self) -> anyhow::Result<f64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
+        let line =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
+        Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
