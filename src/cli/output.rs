@@ -86,6 +86,13 @@ impl Write for Output {
         self.stdout.write(bytes)
     }
 
+    // Padding arrives a character at a time, which a `String` takes fastest.
+    fn write_fmt(&mut self, text: fmt::Arguments<'_>) -> io::Result<()> {
+        let mut line = String::with_capacity(128);
+        fmt::write(&mut line, text).map_err(io::Error::other)?;
+        self.stdout.write_all(line.as_bytes())
+    }
+
     fn flush(&mut self) -> io::Result<()> {
         self.stdout.flush()
     }

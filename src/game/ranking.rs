@@ -1,25 +1,28 @@
 //! The one ranking of moves, and the verdict on a move.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
+use super::divisors::Factors;
 use super::{Board, Player, Table};
 
 /// A move's place in the ranking. Smaller is better.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
-    Winning { moves_left: u16, take: Reverse<i64> },
-    Losing { moves_left: Reverse<u16>, take: i64 },
+struct Rank {
+    loses: bool,
+    /// The winner wants few moves left and the loser many, so a losing move has it negated.
+    moves_left: i16,
+    /// Ties go to the winner's largest take, so a winning move has it negated.
+    take: i64,
 }
 
 fn rank(table: &Table, board: Board, take: i64) -> Rank {
     let after = board.after(take);
     // Unknown counts as longer than any known length.
-    let moves_left = table.length(after).map_or(u16::MAX, u16::from);
+    let moves_left = table.length(after).map_or(i16::MAX, i16::from);
     if after.is_won() {
-        Rank::Losing { moves_left: Reverse(moves_left), take }
+        Rank { loses: true, moves_left: -moves_left, take }
     } else {
-        Rank::Winning { moves_left, take: Reverse(take) }
+        Rank { loses: false, moves_left, take: -take }
     }
 }
 
@@ -39,7 +42,13 @@ pub fn best_take(table: &Table, board: Board) -> Option<i64> {
     if is_first {
         return Some(favourite);
     }
-    board.takes().min_by_key(|&take| rank(table, board, take))
+    // An even take is never first: it exists only on a won board, and gives it away.
+    let odd_takes = Factors::of(board.odd_part()).divisors();
+    odd_takes
+        .iter()
+        .copied()
+        .filter(|&take| take < board.get())
+        .min_by_key(|&take| rank(table, board, take))
 }
 
 /// The moves at these `places` of the ranking, and the number of moves in all.
@@ -63,10 +72,7 @@ pub fn ranked_moves(
     page.sort_unstable();
 
     let best = best_take(table, board);
-    let judge =
-        |&(Rank::Winning { take: Reverse(take), .. } | Rank::Losing { take, .. }): &Rank| {
-            Move::judge(table, player, board, take, || best)
-        };
+    let judge = |rank: &Rank| Move::judge(table, player, board, rank.take.abs(), || best);
     (page.iter().map(judge).collect(), total)
 }
 
