@@ -1,0 +1,71 @@
+"""Calls the Divisor Game service with grpcio."""
+
+import sys
+import time
+from datetime import timedelta
+
+import grpc
+from google.rpc import error_details_pb2  # type: ignore[import-untyped]
+from grpc_status import rpc_status
+
+from divisorgame.v1 import divisor_game_pb2 as pb
+from divisorgame.v1.divisor_game_pb2_grpc import DivisorGameServiceStub
+
+
+def solve(client: DivisorGameServiceStub, n: int) -> None:
+    answer = client.Solve(pb.SolveRequest(n=n), timeout=5)
+    # Past the server's table the length is absent, which is not the same as 0.
+    length = f", in {answer.game_length} moves" if answer.HasField("game_length") else ""
+    print(f"{answer.n}: {pb.Player.Name(answer.winner)} wins by taking {answer.best_take}{length}")
+
+
+def replay(client: DivisorGameServiceStub, n: int) -> None:
+    request = pb.PlayGameRequest(n=n)
+    request.pace.FromTimedelta(timedelta(milliseconds=200))
+    for attempt in range(20):
+        try:
+            # The deadline is shorter than the game, so that the stream really breaks.
+            for event in client.PlayGame(request, timeout=0.5):
+                if event.HasField("move"):
+                    move, player = event.move, pb.Player.Name(event.move.player)
+                    print(f"move {move.number}: {player} takes {move.take} from {move.before}")
+                    request.resume_after.CopyFrom(move)
+                elif event.HasField("finished"):
+                    resumed = ", and the stream was resumed" if attempt else ""
+                    print(f"{pb.Player.Name(event.finished.winner)} won{resumed}")
+                    return
+        except grpc.RpcError as error:
+            # Proxies report a broken stream with many codes. Only a bad request is final.
+            if error.code() == grpc.StatusCode.INVALID_ARGUMENT:
+                raise
+        time.sleep(0.1)
+    raise TimeoutError("the game did not finish")
+
+
+def show_error(client: DivisorGameServiceStub) -> None:
+    try:
+        solve(client, -5)
+    except grpc.RpcError as error:
+        status = rpc_status.from_call(error)  # type: ignore[arg-type]  # An RpcError is a Call.
+        if status is None:
+            raise
+        info, bad = error_details_pb2.ErrorInfo(), error_details_pb2.BadRequest()
+        for detail in status.details:
+            # Each fills its message only if the detail is of that type.
+            detail.Unpack(info)
+            detail.Unpack(bad)
+        print(f"{info.reason} in {bad.field_violations[0].field}: {status.message}")
+
+
+def main() -> None:
+    address = sys.argv[1] if len(sys.argv) > 1 else "127.0.0.1:50051"
+    with grpc.insecure_channel(address) as channel:
+        client = DivisorGameServiceStub(channel)
+        solve(client, 1000)
+        solve(client, 2**63 - 2)
+        replay(client, 10)
+        show_error(client)
+
+
+if __name__ == "__main__":
+    main()
