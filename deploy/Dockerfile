@@ -1,0 +1,15 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t divisor-game:0.1.0 .
+
+FROM rust:1.95-bookworm AS build
+WORKDIR /source
+COPY . .
+RUN cargo install --locked --path . --root /built
+
+FROM debian:bookworm-slim
+COPY --from=build /built/bin/divisor-game /usr/local/bin/
+# A number, so that Kubernetes can tell that it is not root.
+USER 65532:65532
+EXPOSE 50051
+HEALTHCHECK --start-period=60s CMD ["divisor-game", "health"]
+ENTRYPOINT ["divisor-game"]
+CMD ["serve", "--listen", "0.0.0.0:50051"]

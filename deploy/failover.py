@@ -1,0 +1,120 @@
+"""Stops one of two replicas behind HAProxy in mid-traffic, and checks that nothing is lost."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from datetime import timedelta
+from pathlib import Path
+
+import grpc
+
+from divisorgame.v1 import divisor_game_pb2 as pb
+from divisorgame.v1.divisor_game_pb2_grpc import DivisorGameServiceStub
+
+HERE = Path(__file__).parent
+GAMES = 8
+CALLERS = 4
+PATIENCE = 60
+
+
+def start(stack: ExitStack, command: list[str], **env: str) -> subprocess.Popen[str]:
+    process = subprocess.Popen(command, env=os.environ | env, stdout=subprocess.PIPE, text=True)
+    stack.enter_context(process)
+    stack.callback(process.kill)
+    return process
+
+
+def start_replica(stack: ExitStack, binary: str) -> tuple[subprocess.Popen[str], str]:
+    # The grace is shorter than a game, so SIGTERM breaks streams too.
+    flags = ["--listen=127.0.0.1:0", "--table-limit=1e6", "--shutdown-grace=300ms"]
+    replica = start(stack, [binary, *flags], RUST_LOG="warn")
+    assert replica.stdout
+    return replica, replica.stdout.readline().split()[-1]
+
+
+def connect(stack: ExitStack, address: str) -> DivisorGameServiceStub:
+    options = [("grpc.service_config", (HERE / "service-config.json").read_text())]
+    channel = stack.enter_context(grpc.insecure_channel(address, options))
+    grpc.channel_ready_future(channel).result(PATIENCE)
+    return DivisorGameServiceStub(channel)
+
+
+def free_address() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def game(seed: int) -> pb.PlayGameRequest:
+    return pb.PlayGameRequest(n=10**9, bob_strategy=pb.STRATEGY_RANDOM, seed=seed)
+
+
+def watch(
+    client: DivisorGameServiceStub, seed: int, under_way: threading.Barrier
+) -> tuple[list[pb.PlayGameResponse], int]:
+    """Reads a paced game to its end. Returns its events, and how often it broke."""
+    request = game(seed)
+    request.pace.FromTimedelta(timedelta(milliseconds=30))
+    events: list[pb.PlayGameResponse] = []
+    for breaks in range(5):
+        try:
+            for event in client.PlayGame(request, timeout=PATIENCE):
+                events.append(event)
+                if event.HasField("move"):
+                    request.resume_after.CopyFrom(event.move)
+                    if event.move.number == 5:
+                        under_way.wait(PATIENCE)
+            return events, breaks
+        except grpc.RpcError as error:
+            if error.code() == grpc.StatusCode.INVALID_ARGUMENT:
+                raise
+    raise AssertionError(f"game {seed} kept breaking")
+
+
+def keep_solving(client: DivisorGameServiceStub, done: threading.Event) -> int:
+    """Calls with no retries but those of the service config. Returns how many it made."""
+    n, deadline = 0, time.monotonic() + PATIENCE
+    while not done.is_set() and time.monotonic() < deadline:
+        n += 1
+        assert client.Solve(pb.SolveRequest(n=n), timeout=10).alice_wins == (n % 2 == 0)
+    return n
+
+
+def check(binary: str, how: signal.Signals) -> None:
+    with ExitStack() as stack:
+        (victim, first), (_, second) = start_replica(stack, binary), start_replica(stack, binary)
+        front = free_address()
+        proxy = ["haproxy", "-q", "-db", "-f", str(HERE / "haproxy.cfg")]
+        start(stack, proxy, FRONT=front, REPLICA_1=first, REPLICA_2=second)
+        client, direct = connect(stack, front), connect(stack, second)
+        pool = stack.enter_context(ThreadPoolExecutor(GAMES + CALLERS))
+        under_way, done = threading.Barrier(GAMES + 1), threading.Event()
+        stack.callback(done.set)
+
+        # The games go first, so that round robin gives each replica half of them.
+        games = [pool.submit(watch, client, seed, under_way) for seed in range(GAMES)]
+        under_way.wait(PATIENCE)
+        callers = [pool.submit(keep_solving, client, done) for _ in range(CALLERS)]
+        for n in range(1, 200):
+            client.Solve(pb.SolveRequest(n=n), timeout=10)
+        victim.send_signal(how)
+        assert victim.wait(PATIENCE) == (0 if how == signal.SIGTERM else -how)
+
+        results = [future.result() for future in games]
+        done.set()
+        calls = sum(future.result() for future in callers)
+        for seed, (events, _) in enumerate(results):
+            assert events == list(direct.PlayGame(game(seed))), f"game {seed} differs"
+        broken = sum(breaks > 0 for _, breaks in results)
+        assert broken > 0, "no game was on the stopped replica"
+        print(f"{how.name}: {calls} calls answered; {GAMES} games whole, {broken} of them resumed")
+
+
+if __name__ == "__main__":
+    for how in (signal.SIGTERM, signal.SIGKILL):
+        check(sys.argv[1], how)
