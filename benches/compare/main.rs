@@ -47,7 +47,7 @@ async fn main() -> anyhow::Result<()> {
             table::compare(&mut report)?;
             calls::compare(&mut report).await?;
             pressure::measure().await?;
-            report.draw(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/performance.svg"))?;
+            report.draw(concat!(env!("CARGO_TARGET_TMPDIR"), "/performance.svg"))?;
         }
         Some("table") => table::compare(&mut report)?,
         Some("calls") => calls::compare(&mut report).await?,

@@ -51,18 +51,18 @@ async fn fairness() -> anyhow::Result<()> {
         SolveRequest { n: 99_999, method: SolveMethod::MemoizedSearch.into(), explain: true };
     let list =
         ListMovesRequest { n: 9_200_527_969_062_830_400, page_size: 10_000, ..Default::default() };
-    let endless = PlayGameRequest { max_moves: 1_000_000, ..game(i64::MAX, Strategy::TakeOne) };
+    let long = PlayGameRequest { max_moves: 1_000_000, ..game(i64::MAX, Strategy::TakeOne) };
     // Two primes near 2^31.5, which are the hardest to find.
     let hard = game(3_037_000_493 * 3_037_000_453, Strategy::Random);
 
-    println!("\n| Solve beside | p50, ms | p99, ms |\n|---|--:|--:|");
+    println!("\n| Solve beside | p50, ms | p99, ms (target < 50) |\n|---|--:|--:|");
     for (name, call, open_on_each) in [
         ("16 searches", Call::Solve(search), 1),
         ("16 full batches", Call::Batch(BatchSolveRequest { numbers: scattered(0, 10_000) }), 1),
         ("16 of the largest ListMoves", Call::List(list), 1),
         ("16 random 63-bit games", Call::Play(hard), 1),
-        ("16 endless games", Call::Play(endless.clone()), 1),
-        ("4,000 endless games", Call::Play(endless), 250),
+        ("16 games of 10^6 moves", Call::Play(long.clone()), 1),
+        ("4,000 games of 10^6 moves", Call::Play(long), 250),
     ] {
         let server = Server::ours("ours", &[])?;
         call.probe(&server).await?;

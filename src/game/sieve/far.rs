@@ -7,7 +7,10 @@
 pub fn offer(done: &[u8], block: usize, best: &mut [u8]) {
     let (start, smallest_take) = (done.len() + block, 2 * block);
     for cofactor in 2..=(start + best.len()) / smallest_take {
+        // The first odd take that, times this cofactor, lands in the block.
         let take = start.div_ceil(cofactor).max(smallest_take) | 1;
+        // The board's place in `best`, and the board that the take leaves. That one is done,
+        // since it lies at least two blocks back.
         let (mut at, mut after) = (take * cofactor - start, take * cofactor - take);
         while let Some(best) = best.get_mut(at) {
             *best = done[after].max(*best);

@@ -16,6 +16,8 @@ pub const MAX_BLOCK: usize = 1 << 17;
 
 /// The boards that are finished between two rounds of offers.
 const STEP: usize = 8;
+/// Takes are handled four at a time, for the vector unit. Four odd ones span 8 numbers.
+const GROUP_SPAN: usize = 8;
 const SMALL_TAKES: [usize; 3] = [3, 5, 7];
 /// After this many boards, the pattern of the small takes' multiples repeats.
 const CYCLE: usize = 3 * 5 * 7;
@@ -32,7 +34,7 @@ pub struct Near {
 impl Near {
     pub fn new(block: usize) -> Self {
         assert!(block.is_power_of_two() && (STEP..=MAX_BLOCK).contains(&block));
-        let multiples = (0..(2 * block - STEP) / 8).map(takes_in_group).collect();
+        let multiples = (0..(2 * block - STEP) / GROUP_SPAN).map(takes_in_group).collect();
         let mask = |n: usize, take| if n.is_multiple_of(take) { u8::MAX } else { score::NONE };
         let divides = array::from_fn(|n| SMALL_TAKES.map(|take| mask(n, take)));
         Self { block, window: Window::new(), multiples, divides }
@@ -48,10 +50,10 @@ impl Near {
         }
         for step in start / STEP..(start + block) / STEP {
             let now = step * STEP;
+            // The largest power of two that divides `now`, up to one block.
             let period = 1 << (now | block).trailing_zeros();
-            for (group, multiples) in
-                self.multiples[..(2 * period - STEP) / 8].iter_mut().enumerate()
-            {
+            let due = &mut self.multiples[..(2 * period - STEP) / GROUP_SPAN];
+            for (group, multiples) in due.iter_mut().enumerate() {
                 offer(window, now as u32, takes_in_group(group), multiples);
             }
             finish_step(window, now, &self.divides[now % CYCLE..][..STEP]);
@@ -61,10 +63,11 @@ impl Near {
 }
 
 fn takes_in_group(group: usize) -> [u32; 4] {
-    [9, 11, 13, 15].map(|take| take + 8 * group as u32)
+    [9, 11, 13, 15].map(|take| take + (GROUP_SPAN * group) as u32)
 }
 
-/// Offers each take to its first multiple at or after `now`.
+/// Offers each take to its first multiple at or after `now`. Less than one take has passed
+/// since its last turn, so that is the same multiple or the next.
 fn offer(window: &mut Window, now: u32, takes: [u32; 4], multiples: &mut [u32; 4]) {
     // All ones where the multiple is behind. An `if` would often be mispredicted.
     let is_behind = multiples.map(|n| (n.wrapping_sub(now).cast_signed() >> 31).cast_unsigned());
@@ -93,6 +96,7 @@ fn finish_step(window: &mut Window, now: usize, divides: &[[u8; 3]]) {
 struct Window(Box<[u8; Self::LEN]>);
 
 impl Window {
+    /// Takes reach two blocks either side of the block in hand, which makes five.
     const LEN: usize = 8 * MAX_BLOCK;
 
     fn new() -> Self {
