@@ -80,3 +80,30 @@ impl ResumingGame {
         Err(Status::unavailable("the stream ended before the game"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::future::{pending, ready};
+
+    use tower::util::BoxCloneService;
+    use tower::{BoxError, service_fn};
+
+    use super::*;
+
+    async fn time_to_give_up(client: Client, pace: Duration) -> Duration {
+        let request = PlayGameRequest::default();
+        let mut game = ResumingGame { client, request, pace, stream: None, started: true };
+        let start = Instant::now();
+        game.next().await.unwrap_err();
+        start.elapsed()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn it_gives_up_once_a_move_is_half_a_minute_overdue() {
+        let pace = Duration::from_secs(60);
+        let absent = BoxCloneService::new(service_fn(|_| ready(Err(BoxError::from("refused")))));
+        assert!((29..=30).contains(&time_to_give_up(Client::new(absent), pace).await.as_secs()));
+        let mute = BoxCloneService::new(service_fn(|_| pending()));
+        assert_eq!(time_to_give_up(Client::new(mute), pace).await.as_secs(), 90);
+    }
+}
