@@ -90,7 +90,7 @@ test("blunders are marked with the missed take", async (t) => {
   const page = await open(t, "n=4&alice=take-largest&pace=0");
   await says(page, "Bob won");
   assert.equal((await column(page, 5))[0], "Blunder: 1 wins");
-  assert.deepEqual(await page.locator("#chart text.blunder").allTextContents(), ["missed 1"]);
+  assert.deepEqual(await page.locator("#chart text.blunder").allTextContents(), ["missed take 1"]);
 });
 
 test("pause, step and go on lose and repeat no move", async (t) => {
@@ -130,8 +130,10 @@ test("the user takes a side, sees the moves' worth, undoes and shares", async (t
   await page.waitForURL(/takes=5-1-1-1/);
 
   await page.reload();
+  await page.locator("#caption").getByText("Bob took 1.").waitFor();
   await button(page, "1").click();
   await says(page, "Alice (you) won after 5 moves");
+  await page.locator("#undo:focus").waitFor();
 });
 
 test("a board with too many moves to show takes a typed one", async (t) => {
@@ -139,7 +141,7 @@ test("a board with too many moves to show takes a typed one", async (t) => {
   for (const take of ["43", "2"]) {
     await page.getByLabel("best 200 of 161").fill(take);
     await button(page, "Take").click();
-    if (take === "43") await alerts(page, "43 does not divide");
+    if (take === "43") await alerts(page, /the take is illegal.*43 does not divide/);
   }
   await page.waitForURL(/takes=2&/);
   assert.deepEqual(await column(page, 4), ["9200527969062830398"]);

@@ -84,7 +84,7 @@ function* blunders({ x, y, right }: Scales, game: Game): Generator<SVGElement> {
   for (const { number, before, after, missedTake } of game.record.outline) {
     if (missedTake === undefined) continue;
     const [cx, cy] = [x(Number(number)), y(Number(after))];
-    const label = `missed ${grouped(missedTake)}`;
+    const label = `missed take ${grouped(missedTake)}`;
     const ring = shape("circle", "halo blunder", { cx, cy, r: hasRoomForRings ? 7.5 : 3.5 });
     ring.append(shape("title", "", {}, `Move ${number} ${label}`));
     yield ring;

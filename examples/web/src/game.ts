@@ -163,7 +163,8 @@ export class Game {
 
   private describe(error: ConnectError): string {
     if ([Code.InvalidArgument, Code.ResourceExhausted].includes(error.code)) {
-      return `The server refused: ${error.rawMessage}.`;
+      // The user typed a take, and knows of no opening.
+      return `The server refused: ${error.rawMessage.replace(/^opening\[\d+\]/, "the take")}.`;
     }
     // A browser does not tell a page whether the server is absent or bars its origin.
     return `No answer from the server at ${this.setup.server}. Start it with: divisor-game serve --allow-origin ${location.origin}`;

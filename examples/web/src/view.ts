@@ -10,17 +10,22 @@ const ROWS = 200;
 export function showProblem(message: string): void {
   const problem = byId("problem");
   problem.hidden = message === "";
-  if (problem.textContent !== message) problem.textContent = message;
+  if (problem.textContent === message) return;
+  problem.textContent = message;
+  problem.scrollIntoView({ block: "nearest" });
 }
 
 export function show(game: Game | undefined): void {
   byId("game").hidden = !game?.start;
   byId("history").hidden = !game?.record.last;
   if (!game?.start) return;
+  const { last } = game.record;
+  const news = last ? `${nameOf(last.player)} took ${grouped(last.take)}. ` : "";
+  byId("caption").textContent = `${news}The board shows`;
   byId("board").textContent = grouped(game.board);
   byId("outlook").replaceChildren(...outlook(game));
   // A screen reader hears where the game rests, and not every move of a running one.
-  const summary = `The board shows ${game.board}. ${byId("outlook").textContent}`;
+  const summary = `${news}The board shows ${game.board}. ${byId("outlook").textContent}`;
   if (!game.isRunning) byId("announcer").textContent = summary;
   showControls(game);
   showChoices(game);
@@ -46,7 +51,7 @@ function showControls(game: Game): void {
     byId(id).hidden = !shown;
     byId(id).ariaDisabled = `${!enabled}`;
   };
-  set("pause", !game.hasUser || game.problem !== "", !game.isOver);
+  set("pause", !game.hasUser || (game.problem !== "" && !game.choices), !game.isOver);
   set("step", !game.hasUser, !game.isOver);
   set("undo", game.hasUser, game.hasUser && game.usersLastMove !== undefined);
   byId("pause").textContent = game.isRunning || game.isOver ? "Pause" : "Go on";
@@ -71,8 +76,9 @@ function showChoices(game: Game): void {
   byId("other-label").textContent =
     `These are the best ${moves.length} of ${grouped(choices?.totalSize ?? 0)}. Or type a take:`;
   // The button that had the focus is gone.
-  if (game.record.last && document.activeElement === document.body) {
-    byId("takes").querySelector("button")?.focus({ preventScroll: true });
+  if (game.hasUser && game.record.last && document.activeElement === document.body) {
+    const next = game.isOver ? byId("undo") : byId("takes").querySelector("button");
+    next?.focus({ preventScroll: true });
   }
 }
 
