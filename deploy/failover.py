@@ -87,7 +87,8 @@ def keep_solving(client: DivisorGameServiceStub, done: threading.Event) -> int:
 
 def check(binary: str, how: signal.Signals) -> None:
     with ExitStack() as stack:
-        (victim, first), (_, second) = start_replica(stack, binary), start_replica(stack, binary)
+        victim, first = start_replica(stack, binary)
+        survivor, second = start_replica(stack, binary)
         front = free_address()
         proxy = ["haproxy", "-q", "-db", "-f", str(HERE / "haproxy.cfg")]
         start(stack, proxy, FRONT=front, REPLICA_1=first, REPLICA_2=second)
@@ -113,6 +114,11 @@ def check(binary: str, how: signal.Signals) -> None:
         broken = sum(breaks > 0 for _, breaks in results)
         assert broken > 0, "no game was on the stopped replica"
         print(f"{how.name}: {calls} calls answered; {GAMES} games whole, {broken} of them resumed")
+
+        survivor.kill()
+        survivor.wait(PATIENCE)
+        error = client.Solve.future(pb.SolveRequest(n=1), timeout=PATIENCE).exception()
+        assert "no replica is available" in str(error), error
 
 
 if __name__ == "__main__":

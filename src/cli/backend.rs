@@ -1,7 +1,5 @@
 //! The generated client, in front of a running server or of the service in this process.
 
-use std::error::Error;
-
 use anyhow::{anyhow, ensure};
 use http::{Request, Response, Uri};
 use tonic::body::Body;
@@ -59,10 +57,7 @@ impl Backend {
         let message = printable(status.message());
         match (status.code(), self) {
             (Code::InvalidArgument | Code::OutOfRange, _) => BadUsage(message).into(),
-            (_, Self::Remote { server, .. }) if status.source().is_some() => {
-                remote::unreachable(server, &status)
-            }
-            (code, Self::Remote { server, .. }) => anyhow!("{server} answered {code:?}: {message}"),
+            (_, Self::Remote { server, .. }) => remote::failure(server, &status),
             (_, Self::Local { .. }) => anyhow!(message),
         }
     }

@@ -27,7 +27,7 @@ impl Health {
         let answer = tokio::time::timeout(PATIENCE, client.check(HealthCheckRequest::default()))
             .await
             .map_err(|elapsed| remote::unreachable(&server, &elapsed))?
-            .map_err(|status| remote::unreachable(&server, &status))?;
+            .map_err(|status| remote::failure(&server, &status))?;
         ensure!(answer.get_ref().status() == ServingStatus::Serving, "{server} is not serving");
         Ok(writeln!(io::stdout(), "{server} is serving")?)
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{anyhow, bail};
 use http::Uri;
 use http::uri::Scheme;
+use tonic::Status;
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint, Identity};
 
 use super::BadUsage;
@@ -79,13 +80,21 @@ impl Remote {
     }
 }
 
+/// Tells a status that the server sent from one that stands for a broken connection.
+pub fn failure(server: &Uri, status: &Status) -> anyhow::Error {
+    match status.source() {
+        Some(_) => unreachable(server, status),
+        None => anyhow!("{server} answered {:?}: {}", status.code(), printable(status.message())),
+    }
+}
+
 /// Names the address and the deepest cause; the layers above it say only "transport error".
 pub fn unreachable(server: &Uri, error: &(dyn Error + 'static)) -> anyhow::Error {
     let cause = anyhow::Chain::new(error).last().unwrap_or(error).to_string();
     let advice = if cause.contains("CaUsedAsEndEntity") {
         "a self-signed certificate needs basicConstraints=CA:FALSE"
     } else {
-        "check that a server runs there, with a connection to spare and matching TLS settings"
+        "check that a server runs there, with a connection to spare and matching TLS flags, such as --ca-cert"
     };
     anyhow!("no answer from {server}: {}; {advice}", printable(&cause))
 }
