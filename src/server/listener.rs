@@ -42,3 +42,17 @@ impl Listener {
         Ok(self.0.into_std()?.incoming().map_while(Result::ok).take(BACKLOG.into()).collect())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn closing_hands_over_the_connections_that_were_waiting() {
+        let socket = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let client = TcpStream::connect(socket.local_addr().unwrap()).unwrap();
+        let waiting = Listener::new(socket).unwrap().close().unwrap();
+        let peers: Vec<_> = waiting.iter().map(|socket| socket.peer_addr().unwrap()).collect();
+        assert_eq!(peers, [client.local_addr().unwrap()]);
+    }
+}

@@ -116,11 +116,13 @@ async fn ten_thousand_cancelled_calls_harm_no_other() {
     }
     assert_eq!(raw::finish(game).await.1.code(), Code::Ok);
 
-    // The same in one write, so that all of them wait to be accepted. The ping is answered
-    // only if the connection has survived.
-    let mut socket = call_burst(&server, 10_000, true).await;
-    socket.write_all(&h2_frame(6, 0, 0, b"survivor")).await.unwrap();
-    assert_eq!(next_frame_of_kind(&mut socket, 6).await, (0, b"survivor".to_vec()));
+    // The same in one write, so that they pile up unaccepted. How high depends on timing,
+    // hence the repeats. The ping is answered only if the connection has survived.
+    for _ in 0..5 {
+        let mut socket = call_burst(&server, 10_000, true).await;
+        socket.write_all(&h2_frame(6, 0, 0, b"survivor")).await.unwrap();
+        assert_eq!(next_frame_of_kind(&mut socket, 6).await, (0, b"survivor".to_vec()));
+    }
 
     let mut others = [server.client().await, server.client().await];
     let mut held = Vec::new();
