@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tower::BoxError;
 
+use super::linger::{LINGER, Lingering};
 use super::routes::Routes;
 use super::{Settings, tls};
 
@@ -33,8 +34,6 @@ const SEND_BUFFER: usize = 32 * 1024;
 
 /// At shutdown, the time a new connection gets to make the call that it was opened for.
 const FIRST_CALL: Duration = Duration::from_millis(100);
-/// At shutdown, the time a connection with no call gets for those still on their way.
-const LINGER: Duration = Duration::from_millis(250);
 
 /// What all connections have in common.
 pub struct Transport {
@@ -105,7 +104,7 @@ struct Connection {
 
 impl Connection {
     async fn speak(&self, socket: std::net::TcpStream) -> Result<(), BoxError> {
-        let socket = self.transport.configure(socket)?;
+        let socket = Lingering::new(self.transport.configure(socket)?, self.calls.clone());
         match &self.transport.tls {
             None => self.speak_http(socket).await,
             Some(tls) => {

@@ -2,6 +2,7 @@
 
 mod call;
 mod connection;
+mod linger;
 mod listener;
 mod methods;
 mod metrics;
