@@ -27,7 +27,7 @@ use tracing::{info, warn};
 use self::connection::Transport;
 use self::listener::Listener;
 use self::metrics::Metrics;
-use self::routes::Routes;
+use self::routes::{Routes, Standard};
 pub use self::settings::Settings;
 use self::workers::Workers;
 use crate::game::Table;
@@ -55,12 +55,12 @@ pub struct StartError(anyhow::Error);
 impl Server {
     /// Gets ready to serve on `listener`. This blocks while the table is built.
     pub fn new(listener: TcpListener, settings: Settings) -> Result<Self, StartError> {
-        Self::prepare(listener, &settings).map_err(StartError)
+        Self::prepare(listener, settings).map_err(StartError)
     }
 
-    fn prepare(listener: TcpListener, settings: &Settings) -> anyhow::Result<Self> {
+    fn prepare(listener: TcpListener, settings: Settings) -> anyhow::Result<Self> {
         // Whatever can fail quickly comes before the table.
-        let transport = Transport::new(settings)?;
+        let transport = Transport::new(&settings)?;
         let bind = |address| {
             TcpListener::bind(address)
                 .with_context(|| format!("cannot listen for metrics on {address}"))
@@ -76,11 +76,12 @@ impl Server {
             })
             .transpose()?;
         let health = HealthReporter::new();
+        let standard = Standard::new(&health)?;
         let workers = Workers::start(transport, settings.max_connections, || {
-            Routes::new(&shared, &health, metrics.clone(), &settings.allow_origin)
+            Routes::new(&shared, standard.clone(), metrics.clone(), &settings.allow_origin)
         })?;
         let metrics = metrics_listener.zip(metrics);
-        Ok(Self { listener, metrics, workers, health, shared, settings: settings.clone() })
+        Ok(Self { listener, metrics, workers, health, shared, settings })
     }
 
     /// Serves until `shutdown` completes, then lets open calls finish within the grace

@@ -33,18 +33,19 @@ pub struct Routes {
 impl Routes {
     pub fn new(
         shared: &Arc<Shared>,
-        health: &HealthReporter,
+        standard: Standard,
         metrics: Option<Arc<Metrics>>,
         origins: &[HeaderValue],
-    ) -> anyhow::Result<Self> {
-        let grpc = Arc::new(Grpc::new(shared, health, metrics)?);
+    ) -> Self {
+        let game = GameService::start(Arc::clone(shared));
+        let grpc = Arc::new(Grpc { game, standard, metrics });
         let inner = Arc::clone(&grpc);
         let layers = ServiceBuilder::new().layer(web::cors(origins)).layer(GrpcWebLayer::new());
         let web = layers.service_fn(move |mut request: Request<Body>| {
             let (grpc, open) = (Arc::clone(&inner), request.extensions_mut().remove());
             async move { Ok(grpc.answer(request, open).await) }
         });
-        Ok(Self { grpc, web: Boxed::new(web) })
+        Self { grpc, web: Boxed::new(web) }
     }
 
     /// `open` is held for as long as the call should delay a shutdown.
@@ -62,20 +63,16 @@ impl Routes {
     }
 }
 
-struct Grpc {
-    game: DivisorGameServiceServer<GameService>,
+/// Health and reflection, which are built once for all workers.
+#[derive(Clone)]
+pub struct Standard {
     health: Boxed<Body>,
     reflection: Boxed<Body>,
     reflection_alpha: Boxed<Body>,
-    metrics: Option<Arc<Metrics>>,
 }
 
-impl Grpc {
-    fn new(
-        shared: &Arc<Shared>,
-        health: &HealthReporter,
-        metrics: Option<Arc<Metrics>>,
-    ) -> anyhow::Result<Self> {
+impl Standard {
+    pub fn new(health: &HealthReporter) -> anyhow::Result<Self> {
         let health = HealthServer::new(HealthService::from_health_reporter(health.clone()));
         // grpcurl decodes an error's details only if reflection describes them too.
         let reflection = || {
@@ -86,16 +83,22 @@ impl Grpc {
         };
         let limit = MAX_REQUEST_BYTES;
         Ok(Self {
-            game: GameService::start(Arc::clone(shared)),
             health: Boxed::new(health.max_decoding_message_size(limit)),
             reflection: Boxed::new(reflection().build_v1()?.max_decoding_message_size(limit)),
             reflection_alpha: Boxed::new(
                 reflection().build_v1alpha()?.max_decoding_message_size(limit),
             ),
-            metrics,
         })
     }
+}
 
+struct Grpc {
+    game: DivisorGameServiceServer<GameService>,
+    standard: Standard,
+    metrics: Option<Arc<Metrics>>,
+}
+
+impl Grpc {
     async fn answer(
         &self,
         request: Request<Body>,
@@ -108,9 +111,9 @@ impl Grpc {
         // Generated services are always ready.
         let response = match method.target {
             Target::Game => self.game.clone().call(request),
-            Target::Health => self.health.clone().call(request),
-            Target::Reflection => self.reflection.clone().call(request),
-            Target::ReflectionAlpha => self.reflection_alpha.clone().call(request),
+            Target::Health => self.standard.health.clone().call(request),
+            Target::Reflection => self.standard.reflection.clone().call(request),
+            Target::ReflectionAlpha => self.standard.reflection_alpha.clone().call(request),
             Target::Unknown => {
                 return call.watch(
                     Status::unimplemented("no such method; reflection lists them").into_http(),

@@ -37,7 +37,7 @@ impl Workers {
     pub fn start(
         transport: Transport,
         max_connections: usize,
-        routes: impl Fn() -> anyhow::Result<Routes>,
+        routes: impl Fn() -> Routes,
     ) -> anyhow::Result<Self> {
         let workers = (0..cores()).map(|_| Worker::start(&routes).context("cannot start a worker"));
         Ok(Self {
@@ -79,7 +79,7 @@ impl Workers {
 }
 
 impl Worker {
-    fn start(routes: impl Fn() -> anyhow::Result<Routes>) -> anyhow::Result<Self> {
+    fn start(routes: impl Fn() -> Routes) -> anyhow::Result<Self> {
         let runtime =
             runtime::Builder::new_current_thread().enable_all().thread_name("heavy").build()?;
         let handle = runtime.handle().clone();
@@ -89,7 +89,7 @@ impl Worker {
             .spawn(move || runtime.block_on(dropped))?;
         let routes = {
             let _inside = handle.enter();
-            Arc::new(routes()?)
+            Arc::new(routes())
         };
         Ok(Self { runtime: handle, routes, connections: TaskTracker::new(), _alive })
     }
