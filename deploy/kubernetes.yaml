@@ -23,6 +23,7 @@ spec:
             - serve
             - --listen=0.0.0.0:50051
             - --table-limit=1e8
+            - --max-memory=384Mi
             - --shutdown-grace=10s
             - --metrics-listen=0.0.0.0:9090
             - --log-format=json
@@ -30,7 +31,7 @@ spec:
             - { name: grpc, containerPort: 50051 }
             - { name: metrics, containerPort: 9090 }
           resources:
-            # 110 MB for this table, and 400 MB for 4,096 unread games and other calls.
+            # --max-memory, 100 MB for this table, and 20 MB.
             requests: { cpu: "1", memory: 512Mi }
             limits: { memory: 512Mi }
           # Holds the other two probes off while the table is built.

@@ -37,8 +37,8 @@
 //! | Module | Job |
 //! |---|---|
 //! | `cli` | the commands and their output |
-//! | `server` | settings, threads, connections, TLS, routing, metrics and shutdown |
-//! | `service` | the RPCs: checks, errors, and the limits on games and heavy work |
+//! | `server` | connections, protocols, the layer that owns a call, the router, metrics and shutdown |
+//! | `service` | the RPCs: checks, errors, and the limits on memory, games and time |
 //! | `proto` | the generated messages and stubs, and their codec |
 //! | `typed`, `pem`, `throttle` | typed input, PEM files, and warnings that cannot flood the log |
 //! | `game` | rules, divisors, the table, search, ranking, strategies and replays; no gRPC |

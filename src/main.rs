@@ -5,6 +5,10 @@ use std::process::ExitCode;
 
 use divisor_game::cli::{BadUsage, Command};
 
+/// Unlike glibc's allocator, it can be told to give freed memory back without `unsafe`.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let Err(error) = Command::from_args().run() else {
         return ExitCode::SUCCESS;

@@ -108,6 +108,15 @@ pub fn duration(text: &str, range: RangeInclusive<Duration>) -> Result<Duration,
     })
 }
 
+/// A size in bytes, with the units of Kubernetes: `512M` is decimal, and `512Mi` binary.
+pub fn size(text: &str, least_mebibytes: usize) -> Result<usize, String> {
+    let bytes = parse_size::parse_size(text).ok().and_then(|bytes| usize::try_from(bytes).ok());
+    bytes.filter(|&bytes| bytes >> 20 >= least_mebibytes).ok_or_else(|| {
+        let text = quote(text);
+        format!("{text} is not a size of {least_mebibytes}MiB or more; write one like 512MiB or 2G")
+    })
+}
+
 pub fn listen_address(text: &str) -> Result<SocketAddr, String> {
     // `localhost` may resolve to `::1` first, while most clients try 127.0.0.1.
     let address = text.to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));

@@ -5,7 +5,7 @@ use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
 use crate::h2load::{Call, Run, Shape};
 use crate::process::Server;
-use crate::proto::{BatchSolveRequest, PlayGameRequest, SolveRequest, Strategy};
+use crate::proto::{BatchSolveRequest, ListMovesRequest, PlayGameRequest, SolveRequest, Strategy};
 use crate::report::Target::{AtLeast, AtMost};
 use crate::report::{Report, median};
 
@@ -24,6 +24,11 @@ pub fn game(n: i64, strategy: Strategy) -> PlayGameRequest {
     }
 }
 
+/// A full page from the board with the most moves.
+pub fn largest_page() -> ListMovesRequest {
+    ListMovesRequest { n: 9_200_527_969_062_830_400, page_size: 10_000, ..Default::default() }
+}
+
 /// Seeded boards from all over the default table.
 pub fn scattered(seed: usize, count: usize) -> Vec<i64> {
     let mut generator = SplitMix64::seed_from_u64(seed as u64);
@@ -32,7 +37,6 @@ pub fn scattered(seed: usize, count: usize) -> Vec<i64> {
 
 pub async fn compare(report: &mut Report) -> anyhow::Result<()> {
     let ours = Server::ours("ours", &[])?;
-    let metered = Server::ours("ours, metrics on", &["--metrics-listen", "127.0.0.1:0"])?;
     let (tonic, go) = (Server::bare_tonic()?, Server::bare_go()?);
     let busy = |calls| Shape { calls, connections: 8, open_on_each: 16 };
     let single = |calls| Shape { calls, connections: 1, open_on_each: 1 };
@@ -46,7 +50,6 @@ pub async fn compare(report: &mut Report) -> anyhow::Result<()> {
         [
             ("Solve", &tonic, solve(n), busy(60_000)),
             ("Solve", &go, solve(n), busy(60_000)),
-            ("Solve", &metered, solve(n), busy(100_000)),
             ("Solve", &ours, solve(n), busy(100_000)),
             ("Solve near 2^63", &ours, solve(i64::MAX - n), busy(100_000)),
             ("BatchSolve", &ours, batch, Shape { open_on_each: 2, ..busy(200) }),
@@ -76,16 +79,15 @@ pub async fn compare(report: &mut Report) -> anyhow::Result<()> {
         println!("| {load} | {} | {cpu:.0} | {wall:.0} | {p50:.0} | {p99:.0} |", server.name);
     }
     for (name, of, over, under, target) in [
-        ("Solve, over bare tonic", RATE, 3, 0, AtLeast(1.5)),
-        ("Solve, over bare grpc-go", RATE, 3, 1, AtLeast(1.5)),
-        ("Solve's p99, over bare tonic's", P99, 3, 0, AtMost(1.0)),
-        ("Solve with metrics, over without", RATE, 2, 3, AtLeast(0.9)),
-        ("Solve near 2^63, over in the table", RATE, 4, 3, AtLeast(0.9)),
-        ("p50 of one Solve at a time, over bare tonic's", P50, 6, 7, AtMost(1.0)),
-        ("Numbers in a batch, over Solve", RATE, 5, 3, AtLeast(10.0)),
-        ("Moves of one long game, over bare tonic", RATE, 9, 10, AtLeast(0.8)),
-        ("Moves of one long game, over bare grpc-go", RATE, 9, 11, AtLeast(3.0)),
-        ("Moves of optimal games, over one long game", RATE, 8, 9, AtLeast(0.25)),
+        ("Solve, over bare tonic", RATE, 2, 0, AtLeast(1.5)),
+        ("Solve, over bare grpc-go", RATE, 2, 1, AtLeast(1.5)),
+        ("Solve's p99, over bare tonic's", P99, 2, 0, AtMost(1.0)),
+        ("Solve near 2^63, over in the table", RATE, 3, 2, AtLeast(0.9)),
+        ("p50 of one Solve at a time, over bare tonic's", P50, 5, 6, AtMost(1.0)),
+        ("Numbers in a batch, over Solve", RATE, 4, 2, AtLeast(10.0)),
+        ("Moves of one long game, over bare tonic", RATE, 8, 9, AtLeast(0.8)),
+        ("Moves of one long game, over bare grpc-go", RATE, 8, 10, AtLeast(3.0)),
+        ("Moves of optimal games, over one long game", RATE, 7, 8, AtLeast(0.25)),
     ] {
         report.add(name, rounds.iter().map(|runs| of(&runs[over]) / of(&runs[under])), target);
     }

@@ -61,7 +61,7 @@ impl Call {
             ])
             .args(["-Hcontent-type: application/grpc", "-Hte: trailers", "-d"])
             .arg(body.path())
-            .arg(format!("{}/divisorgame.v1.DivisorGameService/{method}", server.url));
+            .arg(format!("{}/divisorgame.v1.DivisorGameService/{method}", server.url()));
         Ok((command, body))
     }
 

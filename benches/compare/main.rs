@@ -1,6 +1,6 @@
 //! Measures the table and the server beside their baselines. `docs/performance.md` has the method.
 //!
-//! `cargo bench` runs `table`, `calls` and `pressure`. Name one after `--` to run it alone.
+//! `cargo bench` runs `table`, `calls`, `fairness` and `memory`. Name one after `--` to run it alone.
 //! `verify` compares a table of 10^9 with the plain DP, and runs only when named.
 
 mod bare_tonic;
@@ -20,12 +20,16 @@ mod game {
     pub use board::Board;
     pub use table::Table;
 }
+mod fairness;
 mod h2load;
+mod memory;
 #[path = "../../tests/naive/mod.rs"]
 mod naive;
 mod plain;
-mod pressure;
 mod process;
+#[allow(dead_code, reason = "the tests use more of it")]
+#[path = "../../tests/e2e/raw.rs"]
+mod raw;
 mod report;
 mod table;
 
@@ -46,15 +50,17 @@ async fn main() -> anyhow::Result<()> {
         None => {
             table::compare(&mut report)?;
             calls::compare(&mut report).await?;
-            pressure::measure().await?;
+            fairness::measure().await?;
+            memory::measure().await?;
             report.draw(concat!(env!("CARGO_TARGET_TMPDIR"), "/performance.svg"))?;
         }
         Some("table") => table::compare(&mut report)?,
         Some("calls") => calls::compare(&mut report).await?,
-        Some("pressure") => pressure::measure().await?,
+        Some("fairness") => fairness::measure().await?,
+        Some("memory") => memory::measure().await?,
         Some("verify") => table::verify()?,
         Some("bare-tonic") => bare_tonic::serve().await?,
-        Some(other) => anyhow::bail!("{other:?} is not table, calls, pressure or verify"),
+        Some(other) => anyhow::bail!("{other:?} is not table, calls, fairness, memory or verify"),
     }
     report.print();
     Ok(())

@@ -1,6 +1,7 @@
 //! Servers as child processes, and what they use.
 
 use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, ensure};
@@ -15,14 +16,16 @@ pub type Client = DivisorGameServiceClient<Channel>;
 /// Killed on drop.
 pub struct Server {
     pub name: &'static str,
-    pub url: String,
+    pub address: SocketAddr,
     child: Child,
 }
 
 impl Server {
-    /// The shipped binary, with its defaults but for `flags` and a free port.
+    /// The shipped binary, or the one in `$BINARY`, with its defaults but for `flags` and a free port.
     pub fn ours(name: &'static str, flags: &[&str]) -> anyhow::Result<Self> {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_divisor-game"));
+        let other_build = std::env::var("BINARY");
+        let mut command =
+            Command::new(other_build.as_deref().unwrap_or(env!("CARGO_BIN_EXE_divisor-game")));
         Self::start(
             name,
             command.env_clear().args(["serve", "--listen", "127.0.0.1:0"]).args(flags),
@@ -49,11 +52,15 @@ impl Server {
         BufReader::new(child.stdout.take().context("no stdout")?).read_line(&mut line)?;
         let address =
             line.strip_prefix("listening on ").with_context(|| format!("{name} did not start"))?;
-        Ok(Self { name, url: format!("http://{}", address.trim()), child })
+        Ok(Self { name, address: address.trim().parse()?, child })
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
     }
 
     pub async fn client(&self) -> anyhow::Result<Client> {
-        Ok(Client::connect(self.url.clone()).await?)
+        Ok(Client::connect(self.url()).await?)
     }
 
     /// User and system time, over all threads.
@@ -62,11 +69,12 @@ impl Server {
         Ok(std::time::Duration::from(clock.now()?).as_secs_f64())
     }
 
-    pub fn peak_megabytes(&self) -> anyhow::Result<f64> {
+    /// `VmRSS` is resident memory, and `VmHWM` its peak.
+    pub fn megabytes(&self, field: &str) -> anyhow::Result<f64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
         let line =
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
-        Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
+            status.lines().find_map(|line| line.strip_prefix(field)).context("no such field")?;
+        Ok(line.trim_matches(|c: char| !c.is_ascii_digit()).parse::<f64>()? * 1024.0 / 1e6)
     }
 }
 

@@ -49,7 +49,7 @@ pub fn compare(report: &mut Report) -> anyhow::Result<()> {
 
     println!("\n| Server's table | Peak memory, MB | Target |\n|---|--:|--:|");
     for (limit, boards) in [("1e7", 1e7), ("1e8", 1e8), ("1e9", 1e9)] {
-        let peak = Server::ours("ours", &["--table-limit", limit])?.peak_megabytes()?;
+        let peak = Server::ours("ours", &["--table-limit", limit])?.megabytes("VmHWM")?;
         println!("| {limit} | {peak:.0} | ≤ {:.0} |", 1.1 * boards / 1e6 + 20.0);
     }
     Ok(())

@@ -11,7 +11,8 @@ use super::BadUsage;
 use super::output::printable;
 use super::remote::{self, Remote};
 use crate::game::Table;
-use crate::proto::DivisorGameServiceClient;
+use crate::proto::{DivisorGameServiceClient, DivisorGameServiceServer};
+use crate::service::limits::Limits;
 use crate::service::{GameService, Shared};
 
 pub type Client =
@@ -34,8 +35,14 @@ impl Backend {
     }
 
     fn local(limit: u32) -> anyhow::Result<Self> {
-        let server = GameService::start(Shared::new(Table::build(limit, |_| ())?, 1));
-        let server = ServiceExt::<Request<Body>>::map_err(server, BoxError::from);
+        let shared = Shared::new(Table::build(limit, |_| ())?, Limits::new(usize::MAX, 1));
+        let share = shared.limits.share();
+        let server = DivisorGameServiceServer::new(GameService(shared))
+            .map_request(move |mut request: Request<Body>| {
+                request.extensions_mut().insert(share.clone());
+                request
+            })
+            .map_err(BoxError::from);
         Ok(Self::Local { limit, client: Client::new(BoxCloneService::new(server)) })
     }
 

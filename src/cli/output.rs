@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 
 use anstyle::{AnsiColor, Style};
-use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
+use prost_reflect::{DynamicMessage, MessageDescriptor};
 
 use crate::proto::{self, Player};
 
@@ -22,10 +22,8 @@ impl Format {
     /// Opens the output for a command that prints the schema's `message`.
     pub fn open(&self, message: &str) -> Output {
         let json = self.json.then(|| {
-            let schema = DescriptorPool::decode(proto::DESCRIPTORS).expect("the build made these");
-            schema
-                .get_message_by_name(&format!("divisorgame.v1.{message}"))
-                .expect("a message of ours")
+            let name = format!("divisorgame.v1.{message}");
+            proto::SCHEMA.get_message_by_name(&name).expect("a message of ours")
         });
         Output { json, ..Output::for_people() }
     }

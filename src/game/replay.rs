@@ -99,14 +99,6 @@ impl Replay {
         self.started && !self.board.is_over()
     }
 
-    /// Whether a coming move may have to factor a large board. That can take a
-    /// millisecond, where any other move takes microseconds at most.
-    pub fn may_factor_large(&self) -> bool {
-        let factors = |strategy| matches!(strategy, Strategy::TakeLargest | Strategy::Random);
-        self.board.get() > u32::MAX.into()
-            && (factors(self.players.alice) || factors(self.players.bob))
-    }
-
     fn strategy(&self) -> Strategy {
         match Player::on_turn(self.played) {
             Player::Alice => self.players.alice,

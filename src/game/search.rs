@@ -12,11 +12,8 @@ pub struct Outcome {
     pub visited: usize,
 }
 
-/// Decides `root`, or returns `None` if it is past [`LIMIT`].
-pub fn search(root: Board) -> Option<Outcome> {
-    if root.get() > LIMIT.into() {
-        return None;
-    }
+/// Decides `root`, which is at most [`LIMIT`].
+pub fn search(root: Board) -> Outcome {
     let index = |board: Board| board.get() as usize;
     let mut memo: Vec<Option<bool>> = vec![None; index(root) + 1];
     let mut visited = 0;
@@ -45,5 +42,5 @@ pub fn search(root: Board) -> Option<Outcome> {
         untried.truncate(own);
         path.pop();
     }
-    memo[index(root)].map(|won| Outcome { won, visited })
+    Outcome { won: memo[index(root)] == Some(true), visited }
 }

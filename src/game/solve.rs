@@ -48,18 +48,28 @@ pub struct BeyondLimit {
     pub limit: u32,
 }
 
+impl Method {
+    pub fn check_reach(self, table: &Table, board: Board) -> Result<(), BeyondLimit> {
+        let (method, limit) = match self {
+            Self::Table => ("the table", table.limit()),
+            Self::Search => ("the memoized search", search::LIMIT),
+            Self::Parity => return Ok(()),
+        };
+        if board.get() <= limit.into() { Ok(()) } else { Err(BeyondLimit { board, method, limit }) }
+    }
+}
+
 /// Solves `board`. Without a `method`, the table decides where it can and parity elsewhere.
 pub fn solve(table: &Table, board: Board, method: Option<Method>) -> Result<Solution, BeyondLimit> {
-    let beyond = |method, limit| BeyondLimit { board, method, limit };
+    method.map_or(Ok(()), |method| method.check_reach(table, board))?;
     let length = table.length(board);
     let (won, evidence) = match (method, length) {
-        (Some(Method::Table) | None, Some(length)) => (length % 2 == 1, Evidence::Table { length }),
-        (Some(Method::Table), None) => return Err(beyond("the table", table.limit())),
-        (Some(Method::Parity) | None, _) => (board.is_won(), Evidence::Parity),
         (Some(Method::Search), _) => {
-            let outcome = search(board).ok_or(beyond("the memoized search", search::LIMIT))?;
+            let outcome = search(board);
             (outcome.won, Evidence::Search { visited: outcome.visited })
         }
+        (Some(Method::Parity), _) | (_, None) => (board.is_won(), Evidence::Parity),
+        (_, Some(length)) => (length % 2 == 1, Evidence::Table { length }),
     };
     Ok(Solution {
         board,

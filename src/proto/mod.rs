@@ -10,6 +10,8 @@ mod generated {
     tonic::include_proto!("divisorgame.v1");
 }
 
+use std::sync::LazyLock;
+
 use codec::Codec;
 pub use generated::divisor_game_service_client::DivisorGameServiceClient;
 pub(crate) use generated::divisor_game_service_server::{
@@ -20,6 +22,24 @@ pub use generated::{
     ListMovesResponse, Move, PlayGameRequest, PlayGameResponse, Player, SolveMethod, SolveRequest,
     SolveResponse, Strategy, play_game_response,
 };
+use prost_reflect::DescriptorPool;
 
-/// The schema with its imports and comments, as an encoded `FileDescriptorSet`.
-pub(crate) const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
+/// Encoded `FileDescriptorSet`s, with comments: the game, its errors' details, and health.
+pub(crate) const DESCRIPTORS: [&[u8]; 3] = [
+    tonic::include_file_descriptor_set!("descriptors"),
+    tonic_types::pb::FILE_DESCRIPTOR_SET,
+    tonic_health::pb::FILE_DESCRIPTOR_SET,
+];
+
+/// Those, and both versions of reflection: all that the port serves.
+pub(crate) static SCHEMA: LazyLock<DescriptorPool> = LazyLock::new(|| {
+    use tonic_reflection::pb::{v1, v1alpha};
+
+    let mut pool = DescriptorPool::new();
+    for set in
+        DESCRIPTORS.into_iter().chain([v1::FILE_DESCRIPTOR_SET, v1alpha::FILE_DESCRIPTOR_SET])
+    {
+        pool.decode_file_descriptor_set(set).expect("a build made these");
+    }
+    pool
+});

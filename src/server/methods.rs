@@ -1,53 +1,46 @@
-//! The methods that the server answers.
+//! The methods that the server answers, read from the descriptors.
 
-use crate::proto;
+use std::sync::LazyLock;
 
-#[derive(Clone, Copy)]
-pub enum Target {
-    Game,
-    Health,
-    Reflection,
-    ReflectionAlpha,
-    Unknown,
-}
+use prost_reflect::MethodDescriptor;
 
-/// A method as the log and the metrics name it. Callers choose among these, and can add none.
+use crate::proto::{SCHEMA, SERVICE_NAME};
+
+pub static METHODS: LazyLock<Vec<Method>> = LazyLock::new(|| {
+    let all = SCHEMA.services().flat_map(|service| service.methods().collect::<Vec<_>>());
+    all.enumerate().map(|(index, descriptor)| Method::new(index, descriptor)).collect()
+});
+
 pub struct Method {
-    pub service: &'static str,
-    pub name: &'static str,
-    pub target: Target,
-    /// False for the streams that stay open for as long as their client lives.
-    pub delays_shutdown: bool,
+    /// Its place in [`METHODS`].
+    pub index: usize,
+    pub descriptor: MethodDescriptor,
+    path: String,
+    /// It answers with one message that has no list, so it need not wait for a turn.
+    pub is_brief: bool,
+    /// A stream that stays open for as long as its client lives, like a health `Watch`.
+    pub is_standing: bool,
 }
 
-const fn method(service: &'static str, name: &'static str, target: Target) -> Method {
-    Method { service, name, target, delays_shutdown: true }
-}
+impl Method {
+    fn new(index: usize, descriptor: MethodDescriptor) -> Self {
+        let (service, streams) = (descriptor.parent_service(), descriptor.is_server_streaming());
+        Self {
+            index,
+            path: format!("/{}/{}", service.full_name(), descriptor.name()),
+            is_brief: !streams && !descriptor.output().fields().any(|field| field.is_list()),
+            is_standing: streams && service.full_name() != SERVICE_NAME,
+            descriptor,
+        }
+    }
 
-const fn standing(service: &'static str, name: &'static str, target: Target) -> Method {
-    Method { service, name, target, delays_shutdown: false }
-}
+    pub fn at(path: &str) -> Option<&'static Self> {
+        METHODS.iter().find(|method| method.path == path)
+    }
 
-/// The last one stands for every other path.
-pub static METHODS: [Method; 9] = [
-    method(proto::SERVICE_NAME, "Solve", Target::Game),
-    method(proto::SERVICE_NAME, "PlayGame", Target::Game),
-    method(proto::SERVICE_NAME, "ListMoves", Target::Game),
-    method(proto::SERVICE_NAME, "BatchSolve", Target::Game),
-    method("grpc.health.v1.Health", "Check", Target::Health),
-    standing("grpc.health.v1.Health", "Watch", Target::Health),
-    standing("grpc.reflection.v1.ServerReflection", "ServerReflectionInfo", Target::Reflection),
-    standing(
-        "grpc.reflection.v1alpha.ServerReflection",
-        "ServerReflectionInfo",
-        Target::ReflectionAlpha,
-    ),
-    method("unknown", "unknown", Target::Unknown),
-];
-
-/// The index in [`METHODS`] for a request's path.
-pub fn find(path: &str) -> usize {
-    let names = path.strip_prefix('/').and_then(|path| path.rsplit_once('/'));
-    let known = METHODS.iter().position(|method| Some((method.service, method.name)) == names);
-    known.unwrap_or(METHODS.len() - 1)
+    /// The service and the name. Callers choose among these, and can add none.
+    pub fn labels(method: Option<&Self>) -> [&str; 2] {
+        let names = method.and_then(|method| method.path[1..].split_once('/'));
+        names.map_or(["unknown"; 2], Into::into)
+    }
 }

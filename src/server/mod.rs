@@ -1,16 +1,20 @@
 //! Puts the service on a socket: start, accept, shut down.
+//!
+//! A request crosses [`transport`], [`protocols`], the [`call`] layer and the [`router`].
+//!
+//! tonic's own server is not used. It cannot keep a connection on one core, which doubles the
+//! calls answered per CPU second. It also retries a failed `accept` with no back-off, offers
+//! only `h2` in ALPN, and gives no way to count what a connection's buffers hold.
 
 mod call;
-mod connection;
-mod linger;
-mod listener;
+mod health;
 mod methods;
-mod metrics;
-mod routes;
+mod observe;
+mod protocols;
+mod router;
 mod settings;
-mod tls;
-mod web;
-mod workers;
+mod shutdown;
+mod transport;
 
 use std::io;
 use std::net::TcpListener;
@@ -18,31 +22,26 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
-use tonic_health::ServingStatus;
-use tonic_health::server::HealthReporter;
-use tracing::{info, warn};
+use tracing::info;
 
-use self::connection::Transport;
-use self::listener::Listener;
-use self::metrics::Metrics;
-use self::routes::{Routes, Standard};
+use self::call::Calls;
+use self::observe::Metrics;
+use self::protocols::Protocols;
 pub use self::settings::Settings;
-use self::workers::Workers;
+use self::shutdown::Shutdown;
+use self::transport::{Listener, Transport, Workers};
 use crate::game::Table;
-use crate::proto::SERVICE_NAME;
 use crate::service::Shared;
-
-/// After the grace period, how long clients have to read that their games were ended.
-const LAST_WORD: Duration = Duration::from_secs(1);
+use crate::service::limits::Limits;
 
 /// The service with health, reflection and gRPC-Web, on threads of its own.
 pub struct Server {
     listener: TcpListener,
-    metrics: Option<(TcpListener, Arc<Metrics>)>,
+    metrics_listener: Option<TcpListener>,
+    metrics: Arc<Metrics>,
     workers: Workers,
-    health: HealthReporter,
+    shutdown: Shutdown,
     shared: Arc<Shared>,
     settings: Settings,
 }
@@ -68,67 +67,49 @@ impl Server {
         let metrics_listener = settings.metrics_listen.map(bind).transpose()?;
 
         let (table, build_time) = build_table(settings.table_limit)?;
-        let shared = Shared::new(table, settings.max_streams);
-        let metrics = metrics_listener
-            .is_some()
-            .then(|| {
-                Metrics::new(Arc::clone(&shared), settings.table_limit, build_time).map(Arc::new)
-            })
-            .transpose()?;
-        let health = HealthReporter::new();
-        let standard = Standard::new(&health)?;
+        let shared = Shared::new(table, Limits::new(settings.max_memory(), settings.max_streams));
+        let metrics = Arc::new(Metrics::new(&shared, settings.table_limit, build_time)?);
+        let shutdown = Shutdown::default();
+        let standard = router::standard(&shutdown)?;
         let workers = Workers::start(transport, settings.max_connections, || {
-            Routes::new(&shared, standard.clone(), metrics.clone(), &settings.allow_origin)
+            let routes = router::with_game(standard.clone(), &shared);
+            let calls = Calls { routes, metrics: Arc::clone(&metrics) };
+            Protocols::new(calls, &settings.allow_origin)
         })?;
-        let metrics = metrics_listener.zip(metrics);
-        Ok(Self { listener, metrics, workers, health, shared, settings })
+        Ok(Self { listener, metrics_listener, metrics, workers, shutdown, shared, settings })
     }
 
     /// Serves until `shutdown` completes, then lets open calls finish within the grace
     /// period. Dropping the future stops the server at once.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> io::Result<()> {
-        let Self { listener, metrics, workers, health, shared, settings } = self;
-        let grace = settings.shutdown_grace;
-        let _metrics = match metrics {
-            Some((listener, metrics)) => {
-                info!(address = %listener.local_addr()?, "serving metrics");
-                Some(AbortOnDropHandle::new(tokio::spawn(metrics.serve(Listener::new(listener)?))))
-            }
-            None => None,
-        };
-        report(&health, ServingStatus::Serving).await;
+        let Self { listener, metrics, workers, shared, settings, .. } = self;
+        let mut _endpoint = None;
+        if let Some(listener) = self.metrics_listener {
+            info!(address = %listener.local_addr()?, "serving metrics");
+            let serve = observe::endpoint::serve(Listener::new(listener)?, metrics);
+            _endpoint = Some(AbortOnDropHandle::new(tokio::spawn(serve)));
+        }
         info!(
             address = %listener.local_addr()?,
             tls = settings.tls_cert.is_some(),
             mutual_tls = settings.tls_client_ca.is_some(),
+            max_memory = settings.max_memory(),
             version = env!("CARGO_PKG_VERSION"),
             "serving"
         );
         let listener = Listener::new(listener)?;
-        let accept = async {
-            loop {
-                workers.assign(listener.accept().await);
-            }
-        };
+        let assign = |socket| workers.assign(socket, &shared, &self.shutdown);
         tokio::select! {
+            biased;
             () = shutdown => {}
-            () = accept => {}
+            () = async { loop { assign(listener.accept().await) } } => {}
         }
 
-        info!(
-            open_games = shared.open_games(),
-            grace_seconds = grace.as_secs_f64(),
-            "shutting down"
-        );
-        report(&health, ServingStatus::NotServing).await;
-        listener.close()?.into_iter().for_each(|socket| workers.assign(socket));
-        if timeout(grace, workers.drain()).await.is_err() {
-            info!(open_games = shared.open_games(), "the grace period is over");
-            shared.stop();
-            if timeout(LAST_WORD, workers.drain()).await.is_err() {
-                warn!(connections = workers.connections(), "dropping clients that do not read");
-            }
-        }
+        let (grace, open_games) = (settings.shutdown_grace, || shared.limits.open_games());
+        info!(open_games = open_games(), grace_seconds = grace.as_secs_f64(), "shutting down");
+        self.shutdown.begin();
+        listener.close()?.into_iter().for_each(assign);
+        self.shutdown.finish(grace, open_games).await;
         info!("stopped");
         Ok(())
     }
@@ -146,10 +127,4 @@ fn build_table(limit: u32) -> anyhow::Result<(Table, Duration)> {
     let took = start.elapsed();
     info!(limit, seconds = took.as_secs_f64(), "built the table");
     Ok((table, took))
-}
-
-async fn report(health: &HealthReporter, status: ServingStatus) {
-    for service in ["", SERVICE_NAME] {
-        health.set_service_status(service, status).await;
-    }
 }

@@ -21,7 +21,13 @@ pub struct Settings {
     #[arg(default_value_t = Table::DEFAULT_LIMIT, allow_negative_numbers = true, value_parser = table_limit)]
     pub(super) table_limit: u32,
 
-    /// Open games over all connections; each unread one holds a buffer
+    /// The memory that connections and calls may hold, beside the table [default: 512MiB, and
+    /// more in step with --max-streams or --max-connections past 4096]
+    #[arg(long, env = "DIVISOR_GAME_MAX_MEMORY", value_name = "SIZE")]
+    #[arg(value_parser = |text: &str| typed::size(text, 16))]
+    max_memory: Option<usize>,
+
+    /// Open games over all connections
     #[arg(long, env = "DIVISOR_GAME_MAX_STREAMS", value_name = "N")]
     #[arg(default_value = "4096", allow_negative_numbers = true, value_parser = count)]
     pub(super) max_streams: usize,
@@ -75,6 +81,11 @@ impl Settings {
     #[must_use]
     pub fn with_table_limit(self, table_limit: u32) -> Self {
         Self { table_limit, ..self }
+    }
+
+    pub(super) fn max_memory(&self) -> usize {
+        let games = self.max_streams.max(self.max_connections).max(4096);
+        self.max_memory.unwrap_or(games.saturating_mul(128 << 10))
     }
 }
 

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
+use super::MAX_REQUEST_BYTES;
 use crate::game::{BeyondLimit, IllegalTake, Player};
 use crate::throttle::warn_rarely;
 
@@ -14,7 +15,7 @@ const DOMAIN: &str = "divisorgame.v1";
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{field} {problem}")]
-    InvalidField { field: String, problem: String },
+    InvalidField { field: String, problem: String, limit: Option<String> },
     #[error(
         "opening[{index}] is illegal: on move {}, {}'s, {why}",
         index + 1,
@@ -23,12 +24,22 @@ pub enum Error {
     IllegalMove { index: usize, why: IllegalTake },
     #[error(transparent)]
     BeyondLimit(#[from] BeyondLimit),
+    /// With the code that tonic chose, which differs for a compressed request.
+    #[error("the request has more than {MAX_REQUEST_BYTES} bytes, counted after gzip is undone")]
+    RequestTooLarge(Code),
     #[error("all {0} slots for games are taken; try again later or on another replica")]
     TooManyStreams(usize),
-    #[error("{0} heavy calls are already under way; try again later or on another replica")]
+    #[error("{0} heavy calls are already waiting; try again later or on another replica")]
     TooMuchWork(usize),
-    #[error("the deadline passed; allow more time, or resume the game after its last move")]
+    #[error(
+        "too much of the server's {0} bytes for calls is in use; read or cancel open calls, \
+         or try again later or on another replica"
+    )]
+    TooMuchMemory(usize),
+    #[error("the deadline passed; allow more time")]
     DeadlinePassed,
+    #[error("the deadline passed; allow more time, or resume the game after its last move")]
+    DeadlinePassedInGame,
     #[error("the server is shutting down; retry or resume on another replica")]
     ShuttingDown,
     #[error("the server failed; this is a bug")]
@@ -38,42 +49,76 @@ pub enum Error {
 impl Error {
     /// `problem` continues a sentence that starts with the field's name.
     pub fn invalid(field: impl Display, problem: impl Into<String>) -> Self {
-        Self::InvalidField { field: field.to_string(), problem: problem.into() }
+        Self::InvalidField { field: field.to_string(), problem: problem.into(), limit: None }
+    }
+
+    pub fn past_limit(field: &str, problem: String, limit: impl Display) -> Self {
+        Self::InvalidField { field: field.to_owned(), problem, limit: Some(limit.to_string()) }
+    }
+
+    fn kind(&self) -> (Code, &'static str) {
+        match self {
+            Self::InvalidField { .. } => (Code::InvalidArgument, "INVALID_FIELD"),
+            Self::IllegalMove { .. } => (Code::InvalidArgument, "ILLEGAL_MOVE"),
+            Self::BeyondLimit(_) => (Code::OutOfRange, "BEYOND_METHOD_LIMIT"),
+            Self::RequestTooLarge(code) => (*code, "REQUEST_TOO_LARGE"),
+            Self::TooManyStreams(_) => (Code::ResourceExhausted, "TOO_MANY_STREAMS"),
+            Self::TooMuchWork(_) => (Code::ResourceExhausted, "TOO_MUCH_WORK"),
+            Self::TooMuchMemory(_) => (Code::ResourceExhausted, "TOO_MUCH_MEMORY"),
+            Self::DeadlinePassed | Self::DeadlinePassedInGame => {
+                (Code::DeadlineExceeded, "DEADLINE_PASSED")
+            }
+            Self::ShuttingDown => (Code::Unavailable, "SHUTTING_DOWN"),
+            Self::Bug(_) => (Code::Internal, "INTERNAL"),
+        }
+    }
+
+    fn field(&self) -> Option<String> {
+        match self {
+            Self::InvalidField { field, .. } => Some(field.clone()),
+            Self::IllegalMove { index, .. } => Some(format!("opening[{index}]")),
+            Self::BeyondLimit(_) => Some("n".to_owned()),
+            _ => None,
+        }
+    }
+
+    fn limit(&self) -> Option<String> {
+        match self {
+            Self::InvalidField { limit, .. } => limit.clone(),
+            Self::BeyondLimit(beyond) => Some(beyond.limit.to_string()),
+            Self::RequestTooLarge(_) => Some(MAX_REQUEST_BYTES.to_string()),
+            Self::TooManyStreams(limit) | Self::TooMuchWork(limit) | Self::TooMuchMemory(limit) => {
+                Some(limit.to_string())
+            }
+            _ => None,
+        }
+    }
+
+    /// Tells the operator of what is not the caller's mistake.
+    pub fn log(&self) {
+        match self {
+            Self::TooManyStreams(limit) => {
+                warn_rarely!(limit, "refusing games: --max-streams is reached");
+            }
+            Self::TooMuchWork(limit) => {
+                warn_rarely!(limit, "refusing heavy calls: the queue is full")
+            }
+            Self::TooMuchMemory(limit) => {
+                warn_rarely!(limit, "refusing calls: --max-memory is reached")
+            }
+            Self::Bug(cause) => tracing::error!(%cause, "a call failed"),
+            _ => {}
+        }
     }
 }
 
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
-        let message = error.to_string();
-        let mut metadata = HashMap::new();
-        let (code, reason, field) = match error {
-            Error::InvalidField { field, .. } => {
-                (Code::InvalidArgument, "INVALID_FIELD", Some(field))
-            }
-            Error::IllegalMove { index, .. } => {
-                (Code::InvalidArgument, "ILLEGAL_MOVE", Some(format!("opening[{index}]")))
-            }
-            Error::BeyondLimit(beyond) => {
-                metadata.insert("limit".to_owned(), beyond.limit.to_string());
-                (Code::OutOfRange, "BEYOND_METHOD_LIMIT", Some("n".to_owned()))
-            }
-            Error::TooManyStreams(limit) => {
-                warn_rarely!(limit, "refusing games: --max-streams is reached");
-                (Code::ResourceExhausted, "TOO_MANY_STREAMS", None)
-            }
-            Error::TooMuchWork(limit) => {
-                warn_rarely!(limit, "refusing heavy calls: the queue is full");
-                (Code::ResourceExhausted, "TOO_MUCH_WORK", None)
-            }
-            Error::DeadlinePassed => (Code::DeadlineExceeded, "DEADLINE_PASSED", None),
-            Error::ShuttingDown => (Code::Unavailable, "SHUTTING_DOWN", None),
-            Error::Bug(cause) => {
-                tracing::error!(%cause, "a call failed");
-                (Code::Internal, "INTERNAL", None)
-            }
-        };
+        error.log();
+        let ((code, reason), message) = (error.kind(), error.to_string());
+        let metadata = HashMap::from_iter(error.limit().map(|limit| ("limit".to_owned(), limit)));
         let mut details = ErrorDetails::with_error_info(reason, DOMAIN, metadata);
-        if let Some(field) = field {
+        if let Some(field) = error.field() {
             details.add_bad_request_violation(field, &message);
         }
         Status::with_error_details(code, message, details)

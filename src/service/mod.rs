@@ -1,108 +1,75 @@
 //! The RPCs: check the request, ask the game, build the response.
 
-mod cutoff;
 mod error;
+pub mod limits;
 mod page_token;
-mod pool;
 mod request;
 mod response;
-mod slots;
 mod stream;
-mod turns;
 
-use std::num::NonZero;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use tokio_util::sync::CancellationToken;
-use tonic::codec::CompressionEncoding;
-use tonic::metadata::MetadataMap;
-use tonic::{Request, Response, Status};
+use prometheus::IntCounter;
+use tonic::{Extensions, Request, Response, Result};
 
-use self::cutoff::Cutoff;
-use self::error::Error;
-use self::pool::Pool;
+pub use self::error::Error;
+use self::limits::{Limits, Share};
 pub use self::request::{MAX_ITEMS, MAX_PACE};
-use self::slots::Slots;
 use self::stream::GameStream;
-use self::turns::Turns;
 use crate::game::{self, Board, Method, Table};
-use crate::proto::{self, DivisorGameService, DivisorGameServiceServer};
+use crate::proto::{self, DivisorGameService};
 
 /// The largest request, after gzip is undone. A full batch or opening needs 100 KB.
 pub const MAX_REQUEST_BYTES: usize = 256 * 1024;
 
-// Up to these sizes a call takes tens of microseconds, and is answered on the spot.
-const LIGHT_SEARCH: i64 = 200;
+// Up to these sizes a call is answered on the spot: a search in the time of a few plain
+// calls, and the others within a turn.
+const LIGHT_SEARCH: i64 = 50;
 const LIGHT_LIST: i64 = 1_000_000;
-const LIGHT_BATCH: usize = 64;
-
-pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZero::get)
-}
+const LIGHT_BATCH: usize = 512;
+/// The most that one heavy call needs while it runs.
+const WORKSPACE: usize = 7 << 20;
 
 /// What the services on all threads have in common.
 pub struct Shared {
     table: Arc<Table>,
-    slots: Slots,
-    pool: Pool,
-    stopping: CancellationToken,
-    moves_sent: AtomicU64,
+    pub limits: Limits,
+    pub moves_sent: IntCounter,
 }
 
 impl Shared {
-    pub fn new(table: Table, max_games: usize) -> Arc<Self> {
+    pub fn new(table: Table, limits: Limits) -> Arc<Self> {
+        let moves_sent = IntCounter::new("divisor_game_moves_sent_total", "Moves streamed.");
         Arc::new(Self {
-            table: Arc::new(table),
-            slots: Slots::new(max_games),
-            pool: Pool::new(cores()),
-            stopping: CancellationToken::new(),
-            moves_sent: AtomicU64::new(0),
+            table: table.into(),
+            limits,
+            moves_sent: moves_sent.expect("a valid name"),
         })
     }
-
-    /// Ends open games and waiting calls with `UNAVAILABLE`.
-    pub fn stop(&self) {
-        self.stopping.cancel();
-    }
-
-    pub fn open_games(&self) -> usize {
-        self.slots.taken()
-    }
-
-    pub fn moves_sent(&self) -> u64 {
-        self.moves_sent.load(Ordering::Relaxed)
-    }
 }
 
-pub struct GameService {
-    shared: Arc<Shared>,
-    turns: Turns,
-}
+pub struct GameService(pub Arc<Shared>);
 
 impl GameService {
-    /// The service for the current runtime.
-    pub fn start(shared: Arc<Shared>) -> DivisorGameServiceServer<Self> {
-        DivisorGameServiceServer::new(Self { shared, turns: Turns::start() })
-            .accept_compressed(CompressionEncoding::Gzip)
-            .max_decoding_message_size(MAX_REQUEST_BYTES)
-    }
-
     async fn answer<T: Send + 'static>(
         &self,
-        metadata: &MetadataMap,
+        extensions: &Extensions,
         heavy: bool,
         work: impl FnOnce(&Table) -> Result<T, Error> + Send + 'static,
-    ) -> Result<Response<T>, Status> {
-        let Shared { table, pool, stopping, .. } = &*self.shared;
+    ) -> Result<Response<T>> {
         if !heavy {
-            return Ok(Response::new(work(table)?));
+            return Ok(Response::new(work(&self.0.table)?));
         }
-        let table = Arc::clone(table);
-        let job = Cutoff::new(metadata, stopping).race(pool.run(move || work(&table)));
+        let (table, share) = (Arc::clone(&self.0.table), share(extensions));
+        let memory = Arc::clone(&share.memory);
+        let job = share.pool.run(move || memory.hold(WORKSPACE).and_then(|_held| work(&table)));
         // Boxed, so that the future of a light call stays small.
-        Ok(Response::new(Box::pin(job).await??))
+        Ok(Response::new(Box::pin(job).await?))
     }
+}
+
+fn share(extensions: &Extensions) -> &Share {
+    extensions.get::<Arc<Share>>().expect("whoever mounts the service gives each request a share")
 }
 
 #[tonic::async_trait]
@@ -110,11 +77,11 @@ impl DivisorGameService for GameService {
     async fn solve(
         &self,
         request: Request<proto::SolveRequest>,
-    ) -> Result<Response<proto::SolveResponse>, Status> {
-        let (metadata, _, message) = request.into_parts();
-        let asked = request::solve(message)?;
+    ) -> Result<Response<proto::SolveResponse>> {
+        let (_, extensions, message) = request.into_parts();
+        let asked = request::solve(message, &self.0.table)?;
         let heavy = asked.method == Some(Method::Search) && asked.board.get() > LIGHT_SEARCH;
-        self.answer(&metadata, heavy, move |table| solve(table, &asked)).await
+        self.answer(&extensions, heavy, move |table| solve(table, &asked)).await
     }
 
     type PlayGameStream = GameStream;
@@ -122,31 +89,31 @@ impl DivisorGameService for GameService {
     async fn play_game(
         &self,
         request: Request<proto::PlayGameRequest>,
-    ) -> Result<Response<GameStream>, Status> {
-        let cutoff = Cutoff::new(request.metadata(), &self.shared.stopping);
-        let play = request::play(request.into_inner(), &self.shared.table)?;
-        let stream = GameStream::open(play, cutoff, self.turns.clone(), Arc::clone(&self.shared))?;
-        Ok(Response::new(stream))
+    ) -> Result<Response<GameStream>> {
+        let (_, extensions, message) = request.into_parts();
+        let play = request::play(message, &self.0.table)?;
+        Ok(Response::new(GameStream::open(play, &self.0, share(&extensions))?))
     }
 
     async fn list_moves(
         &self,
         request: Request<proto::ListMovesRequest>,
-    ) -> Result<Response<proto::ListMovesResponse>, Status> {
-        let (metadata, _, message) = request.into_parts();
-        let asked = request::list(message, &self.shared.table)?;
+    ) -> Result<Response<proto::ListMovesResponse>> {
+        let (_, extensions, message) = request.into_parts();
+        let asked = request::list(message, &self.0.table)?;
         let heavy = asked.board.get() > LIGHT_LIST;
-        self.answer(&metadata, heavy, move |table| Ok(list_moves(table, asked))).await
+        self.answer(&extensions, heavy, move |table| Ok(list_moves(table, asked))).await
     }
 
     async fn batch_solve(
         &self,
         request: Request<proto::BatchSolveRequest>,
-    ) -> Result<Response<proto::BatchSolveResponse>, Status> {
-        let (metadata, _, message) = request.into_parts();
+    ) -> Result<Response<proto::BatchSolveResponse>> {
+        let (_, extensions, message) = request.into_parts();
         let boards = request::batch(message)?;
+        let _held = share(&extensions).memory.hold(boards.capacity() * size_of::<Board>())?;
         let heavy = boards.len() > LIGHT_BATCH;
-        self.answer(&metadata, heavy, move |table| batch_solve(table, &boards)).await
+        self.answer(&extensions, heavy, move |table| batch_solve(table, &boards)).await
     }
 }
 

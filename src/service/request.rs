@@ -21,7 +21,7 @@ pub struct Solve {
     pub explain: bool,
 }
 
-pub fn solve(request: proto::SolveRequest) -> Result<Solve, Error> {
+pub fn solve(request: proto::SolveRequest, table: &Table) -> Result<Solve, Error> {
     let board = board("n", request.n)?;
     let method = match known("method", request.method)? {
         proto::SolveMethod::Unspecified => None,
@@ -29,11 +29,15 @@ pub fn solve(request: proto::SolveRequest) -> Result<Solve, Error> {
         proto::SolveMethod::Parity => Some(Method::Parity),
         proto::SolveMethod::MemoizedSearch => Some(Method::Search),
     };
+    if let Some(method) = method {
+        method.check_reach(table, board)?;
+    }
     Ok(Solve { board, method, explain: request.explain })
 }
 
 pub struct Play {
     pub replay: Replay,
+    pub opening_bytes: usize,
     pub pace: Duration,
     /// `u64::MAX`, which no game reaches, stands for all.
     pub max_moves: u64,
@@ -46,6 +50,7 @@ pub fn play(request: proto::PlayGameRequest, table: &Arc<Table>) -> Result<Play,
         bob: strategy("bob_strategy", request.bob_strategy)?,
         seed: request.seed.cast_unsigned(),
     };
+    let opening_bytes = size_of_val(&request.opening[..]);
     let opening = Opening::new(first, few_enough("opening", request.opening)?)
         .map_err(|(index, why)| Error::IllegalMove { index, why })?;
     let pace = request.pace.map_or(Ok(Duration::ZERO), pace)?;
@@ -57,7 +62,7 @@ pub fn play(request: proto::PlayGameRequest, table: &Arc<Table>) -> Result<Play,
     if let Some(last) = request.resume_after {
         replay = replay.resume(last.number, last.after).map_err(|why| bad_resume(&last, why))?;
     }
-    Ok(Play { replay, pace, max_moves })
+    Ok(Play { replay, opening_bytes, pace, max_moves })
 }
 
 pub struct List {
@@ -119,7 +124,8 @@ fn few_enough(field: &str, items: Vec<i64>) -> Result<Vec<i64>, Error> {
     match items.len() {
         ..=MAX_ITEMS => Ok(items),
         len => {
-            Err(Error::invalid(field, format!("has {len} items, but may have at most {MAX_ITEMS}")))
+            let problem = format!("has {len} items, but may have at most {MAX_ITEMS}");
+            Err(Error::past_limit(field, problem, MAX_ITEMS))
         }
     }
 }
@@ -134,10 +140,8 @@ fn pace(pace: prost_types::Duration) -> Result<Duration, Error> {
     }
     let value =
         if nanos == 0 { format!("{seconds}s") } else { format!("{seconds}s and {nanos}ns") };
-    Err(Error::invalid(
-        "pace",
-        format!("is {value}, but must be a duration from 0s to {MAX_PACE:?}"),
-    ))
+    let problem = format!("is {value}, but must be a duration from 0s to {MAX_PACE:?}");
+    Err(Error::past_limit("pace", problem, format_args!("{MAX_PACE:?}")))
 }
 
 fn bad_resume(&proto::Move { number, after, .. }: &proto::Move, why: BadResume) -> Error {

@@ -1,11 +1,8 @@
 //! Broken and arbitrary requests harm their own caller alone.
 
-use std::io::Write;
-
 use divisor_game::proto::{
     BatchSolveRequest, ListMovesRequest, Move, PlayGameRequest, SolveRequest,
 };
-use flate2::write::GzEncoder;
 use nix::sys::signal::Signal;
 use proptest::collection::vec;
 use proptest::option;
@@ -16,15 +13,7 @@ use tonic::Code;
 use tonic_types::StatusExt;
 
 use crate::harness::*;
-use crate::raw::{Http2, PREFACE, frame, framed, socket_that_said, until_closed};
-
-const GZIP: &[(&str, &str)] = &[("grpc-encoding", "gzip")];
-
-fn gzipped(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::default());
-    encoder.write_all(bytes).unwrap();
-    frame(true, &encoder.finish().unwrap())
-}
+use crate::raw::{GZIP, Http2, PREFACE, frame, framed, gzipped, socket_that_said, until_closed};
 
 /// A valid `SolveRequest` of exactly `size` bytes, padded with a field that nobody knows.
 fn padded(size: usize) -> Vec<u8> {

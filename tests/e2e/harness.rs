@@ -18,19 +18,15 @@ use tonic::transport::Channel;
 use tonic::{Code, Status, Streaming};
 use tonic_types::StatusExt;
 
+pub use crate::raw::{SERVICE, soon};
+
 pub type Client = DivisorGameServiceClient<Channel>;
 
-pub const SERVICE: &str = "divisorgame.v1.DivisorGameService";
 pub const BINARY: &str = env!("CARGO_BIN_EXE_divisor-game");
 /// The table limit of [`Server::start`].
 pub const LIMIT: usize = 1000;
 /// The 63-bit board with the most moves.
 pub const MOST_MOVES: i64 = 9_200_527_969_062_830_400;
-
-/// Turns a hang into a failure. It is no measure of speed.
-pub async fn soon<T>(future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_secs(60), future).await.expect("waited for a minute")
-}
 
 /// Tries `attempt` until it gives a value.
 pub async fn eventually<T>(mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
@@ -145,6 +141,7 @@ impl Server {
         }
         let refusal = client.play_game(idle_game()).await.unwrap_err();
         assert_error(&refusal, Code::ResourceExhausted, "TOO_MANY_STREAMS");
+        assert!(refusal.get_details_error_info().unwrap().metadata.contains_key("limit"));
     }
 
     /// A connection of its own.
@@ -186,6 +183,12 @@ pub fn idle_game() -> PlayGameRequest {
 
 pub fn paced(millis: u64, request: PlayGameRequest) -> PlayGameRequest {
     PlayGameRequest { pace: Duration::from_millis(millis).try_into().ok(), ..request }
+}
+
+pub fn with_deadline<T>(millis: u64, message: T) -> tonic::Request<T> {
+    let mut request = tonic::Request::new(message);
+    request.set_timeout(Duration::from_millis(millis));
+    request
 }
 
 pub async fn next_event(stream: &mut Streaming<PlayGameResponse>) -> Result<Option<Event>, Status> {
@@ -231,6 +234,11 @@ pub fn assert_error(status: &Status, code: Code, reason: &str) {
     assert_eq!(status.code(), code, "{status:?}");
     let info = status.get_details_error_info().unwrap();
     assert_eq!((&*info.reason, &*info.domain), (reason, "divisorgame.v1"));
+}
+
+#[track_caller]
+pub fn assert_limit(status: &Status, limit: usize) {
+    assert_eq!(status.get_details_error_info().unwrap().metadata["limit"], limit.to_string());
 }
 
 /// Checks which field `status` blames, and that its message holds `phrase`.

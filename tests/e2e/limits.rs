@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use divisor_game::proto::{PlayGameRequest, SolveMethod, SolveRequest, Strategy};
+use divisor_game::proto::PlayGameRequest;
 use nix::sys::signal::Signal;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tonic::{Code, Request};
+use tonic::Code;
 
 use crate::harness::*;
 use crate::raw::{self, Http2, PREFACE, framed, socket_that_said, until_closed};
@@ -37,8 +37,7 @@ async fn a_full_server_still_solves_and_checks_requests() {
 async fn a_deadline_ends_a_game_that_runs_or_waits() {
     let server = Server::start("").await;
     for game in [endless_game(), idle_game()] {
-        let mut request = Request::new(game);
-        request.set_timeout(Duration::from_secs(1));
+        let request = with_deadline(1000, game);
         let stream = server.client().await.play_game(request).await.unwrap().into_inner();
         assert_error(&until_error(stream).await.1, Code::DeadlineExceeded, "DEADLINE_PASSED");
     }
@@ -71,7 +70,9 @@ async fn a_client_that_freezes_or_dies_gives_everything_back() {
 async fn a_socket_that_falls_silent_is_closed() {
     let server = Server::start("--keepalive 100ms").await;
     for said in [&b""[..], &PREFACE[..20], PREFACE, b"POST / HTTP/1.1\r\n"] {
-        until_closed(socket_that_said(server.address, said).await).await;
+        let closed = until_closed(socket_that_said(server.address, said).await);
+        // hyper's own timeouts, which would close it too, are 20 s and more.
+        tokio::time::timeout(Duration::from_secs(15), closed).await.unwrap();
     }
 }
 
@@ -130,27 +131,6 @@ async fn ten_thousand_cancelled_calls_harm_no_other() {
         held.push(eventually(async || others[index % 2].play_game(idle_game()).await.ok()).await);
     }
     server.assert_free_slots(1).await;
-}
-
-#[tokio::test]
-async fn cheap_calls_pass_heavy_ones() {
-    let server = Server::start("").await;
-    let mut client = server.client().await;
-    let search = SolveRequest { method: SolveMethod::MemoizedSearch.into(), ..solve(99_999) };
-    let mut searches = tokio::task::JoinSet::new();
-    let mut connection = Http2::connect(server.address).await;
-    for _ in 0..250 {
-        searches.spawn(connection.start("Solve", &[], framed(&search)).await.0);
-    }
-    for strategy in [Strategy::TakeOne, Strategy::Random] {
-        let stream = client.play_game(game_of(i64::MAX, strategy)).await.unwrap().into_inner();
-        tokio::spawn(futures_util::StreamExt::count(stream));
-    }
-    // On the very connections that carry the load.
-    assert_eq!(connection.call("Solve", &[], framed(&solve(4))).await.code(), Code::Ok);
-    soon(client.solve(solve(4))).await.unwrap();
-    while searches.try_join_next().is_some() {}
-    assert!(!searches.is_empty(), "the cheap calls waited for every search");
 }
 
 #[cfg(target_os = "linux")]

@@ -3,12 +3,15 @@
 mod analysis;
 mod bad_bytes;
 mod commands;
+mod fairness;
 mod harness;
 mod limits;
+mod memory;
 #[path = "../naive/mod.rs"]
 mod naive;
 mod observability;
 mod play_game;
+mod protocol;
 mod raw;
 mod shutdown;
 mod solve;

@@ -1,8 +1,11 @@
 //! Clients below gRPC, for what a well-behaved one never does.
 
+use std::io::Write;
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use bytes::Bytes;
+use flate2::write::GzEncoder;
 use h2::client::{ResponseFuture, SendRequest};
 use h2::{RecvStream, SendStream};
 use prost::Message;
@@ -10,9 +13,13 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tonic::Status;
 
-use crate::harness::{SERVICE, soon};
-
+pub const SERVICE: &str = "divisorgame.v1.DivisorGameService";
 pub const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+
+/// Turns a hang into a failure. It is no measure of speed.
+pub async fn soon<T>(future: impl Future<Output = T>) -> T {
+    tokio::time::timeout(Duration::from_secs(60), future).await.expect("waited for a minute")
+}
 
 /// gRPC's framing around `payload`.
 pub fn frame(compressed: bool, payload: &[u8]) -> Vec<u8> {
@@ -21,6 +28,14 @@ pub fn frame(compressed: bool, payload: &[u8]) -> Vec<u8> {
 
 pub fn framed(message: &impl Message) -> Vec<u8> {
     frame(false, &message.encode_to_vec())
+}
+
+pub const GZIP: &[(&str, &str)] = &[("grpc-encoding", "gzip")];
+
+pub fn gzipped(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::default());
+    encoder.write_all(bytes).unwrap();
+    frame(true, &encoder.finish().unwrap())
 }
 
 /// An HTTP/2 connection that grants each stream 64 KiB until it is read.
@@ -37,26 +52,49 @@ impl Http2 {
         Self(requests)
     }
 
-    /// `method` is one of the game's, or a whole path.
+    /// Sends `body`, and ends the request if it is `whole`.
+    pub async fn request(
+        &mut self,
+        head: http::request::Builder,
+        body: Vec<u8>,
+        whole: bool,
+    ) -> Result<(ResponseFuture, SendStream<Bytes>), h2::Error> {
+        soon(std::future::poll_fn(|cx| self.0.poll_ready(cx))).await?;
+        let (response, mut stream) = self.0.send_request(head.body(()).unwrap(), false)?;
+        stream.send_data(body.into(), whole)?;
+        Ok((response, stream))
+    }
+
+    /// Any request at all.
+    pub async fn send(
+        &mut self,
+        method: &str,
+        path: &str,
+        kind: &str,
+        body: Vec<u8>,
+    ) -> http::Response<RecvStream> {
+        soon(self.request(head(path, kind).method(method), body, true).await.unwrap().0)
+            .await
+            .unwrap()
+    }
+
+    /// Starts a call, and leaves its request unfinished.
+    pub async fn begin(
+        &mut self,
+        method: &str,
+        headers: &[(&str, &str)],
+        body: Vec<u8>,
+    ) -> (ResponseFuture, SendStream<Bytes>) {
+        self.request(grpc_head(method, headers), body, false).await.unwrap()
+    }
+
     pub async fn start(
         &mut self,
         method: &str,
         headers: &[(&str, &str)],
         body: Vec<u8>,
     ) -> (ResponseFuture, SendStream<Bytes>) {
-        let path = if method.starts_with('/') {
-            method.to_owned()
-        } else {
-            format!("/{SERVICE}/{method}")
-        };
-        let request = http::Request::post(format!("http://server{path}"))
-            .header("content-type", "application/grpc");
-        let request =
-            headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
-        soon(std::future::poll_fn(|cx| self.0.poll_ready(cx))).await.unwrap();
-        let (response, mut stream) = self.0.send_request(request.body(()).unwrap(), false).unwrap();
-        stream.send_data(body.into(), true).unwrap();
-        (response, stream)
+        self.request(grpc_head(method, headers), body, true).await.unwrap()
     }
 
     /// Starts a call and waits for its head, but reads no further.
@@ -72,6 +110,17 @@ impl Http2 {
     pub async fn call(&mut self, method: &str, headers: &[(&str, &str)], body: Vec<u8>) -> Status {
         finish(self.open(method, headers, body).await).await.1
     }
+}
+
+fn head(path: &str, kind: &str) -> http::request::Builder {
+    http::Request::post(format!("http://server{path}")).header("content-type", kind)
+}
+
+/// `method` is one of the game's, or a whole path.
+pub fn grpc_head(method: &str, headers: &[(&str, &str)]) -> http::request::Builder {
+    let path = if method.starts_with('/') { method } else { &format!("/{SERVICE}/{method}") };
+    let head = head(path, "application/grpc");
+    headers.iter().fold(head, |head, &(name, value)| head.header(name, value))
 }
 
 /// Reads a response to its end.

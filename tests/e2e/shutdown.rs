@@ -1,5 +1,6 @@
 use std::time::{Duration, Instant};
 
+use divisor_game::Settings;
 use divisor_game::proto::play_game_response::Event;
 use divisor_game::proto::{ListMovesRequest, ListMovesResponse, PlayGameRequest};
 use nix::sys::signal::Signal;
@@ -92,15 +93,14 @@ async fn a_slow_reader_gets_its_whole_answer() {
 
 #[tokio::test]
 async fn a_call_that_is_still_in_the_accept_queue_is_answered() {
-    let server = Server::start("").await;
-    signal(&server.child, Signal::SIGSTOP);
-    let mut connection = Http2::connect(server.address).await;
+    // In this process, so that the shutdown surely comes before the first `accept`.
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut connection = Http2::connect(listener.local_addr().unwrap()).await;
+    let server = divisor_game::Server::new(listener, Settings::default().with_table_limit(9));
     let (response, _) = connection.start("Solve", &[], framed(&solve(4))).await;
     tokio::task::yield_now().await;
-    signal(&server.child, Signal::SIGTERM);
-    signal(&server.child, Signal::SIGCONT);
+    server.unwrap().run(async {}).await.unwrap();
     assert_eq!(raw::finish(soon(response).await.unwrap()).await.1.code(), Code::Ok);
-    Exit::of(server.child).await.success();
 }
 
 #[tokio::test]

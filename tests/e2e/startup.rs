@@ -23,6 +23,7 @@ async fn a_taken_port_fails_before_the_table_is_built() {
     let address = server.address.to_string();
     let exit = run(&format!("serve --listen {address} --table-limit 2147483647")).await;
     exit.assert_failure(1, &[&address, "in use"]);
+    assert!(!exit.stderr.contains("the table"), "{exit:?}");
 }
 
 #[cfg(target_os = "linux")]
@@ -39,6 +40,8 @@ async fn bad_flags_are_usage_errors() {
         ("--table-limit 0", "from 1 to 2147483647"),
         ("--table-limit 2^31", "from 1 to 2147483647"),
         ("--max-streams 0", "too small"),
+        ("--max-memory 512", "16MiB or more"),
+        ("--max-memory lots", "like 512MiB"),
         ("--keepalive 0s", "from 1ms to 1day"),
         ("--allow-origin *", "not one origin"),
         ("--allow-origin https://example.com/page", "not one origin"),

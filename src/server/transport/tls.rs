@@ -8,7 +8,7 @@ use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
 use tokio_rustls::rustls::sign::SingleCertAndKey;
 
-use super::Settings;
+use crate::Settings;
 use crate::pem::PemFile;
 
 /// `None` stands for plaintext.

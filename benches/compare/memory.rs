@@ -1,0 +1,114 @@
+//! What clients that misbehave can make the server hold.
+
+use std::any::Any;
+use std::time::Duration;
+
+use prost::Message;
+use tokio::time::sleep;
+
+use crate::calls::{game, largest_page};
+use crate::process::Server;
+use crate::proto::{BatchSolveRequest, PlayGameRequest, Strategy};
+use crate::raw::{GZIP, Http2, SERVICE, frame, framed, gzipped, socket_that_said};
+
+const SETTLE: Duration = Duration::from_secs(3);
+
+struct Load<'a> {
+    name: &'a str,
+    connections: usize,
+    calls_on_each: usize,
+    method: &'a str,
+    headers: &'a [(&'a str, &'a str)],
+    body: Vec<u8>,
+    /// Whether the request is sent to its end.
+    whole: bool,
+}
+
+pub async fn measure() -> anyhow::Result<()> {
+    let endless = game(i64::MAX, Strategy::TakeOne);
+    let opened = PlayGameRequest { opening: vec![1; 10_000], ..endless.clone() };
+    let ones = BatchSolveRequest { numbers: vec![1; 262_000] }.encode_to_vec();
+    let unread = |name, connections, method, body| Load {
+        name,
+        connections,
+        calls_on_each: 256,
+        method,
+        headers: &[],
+        body,
+        whole: true,
+    };
+    let unfinished = |name, body| Load { whole: false, ..unread(name, 16, "BatchSolve", body) };
+    let loads = [
+        unread("4,096 unread games", 16, "PlayGame", framed(&endless)),
+        Load {
+            calls_on_each: 1,
+            ..unread("those on a connection each", 4096, "PlayGame", framed(&endless))
+        },
+        unread("those with full openings", 16, "PlayGame", framed(&opened)),
+        Load {
+            headers: &[("grpc-timeout", "10m")],
+            ..unread("20,480 with 10 ms deadlines", 80, "PlayGame", framed(&endless))
+        },
+        unread("1,536 unread full pages", 6, "ListMoves", framed(&largest_page())),
+        unfinished("4,096 unfinished batches of 262,000 ones", frame(false, &ones)),
+        Load { headers: GZIP, ..unfinished("those in gzip", gzipped(&ones)) },
+    ];
+
+    println!(
+        "\nMB beyond the idle server. The peak's target is the budget, and what is left's 50."
+    );
+    println!("\n| Load | Peak, 512MiB | Left after 12 s | Peak, 64MiB |\n|---|--:|--:|--:|");
+    for load in &loads {
+        let (server, idle, peak) = load.peak("512MiB").await?;
+        sleep(4 * SETTLE).await;
+        let left = server.megabytes("VmRSS")? - idle;
+        let (.., small_peak) = load.peak("64MiB").await?;
+        println!("| {} | {peak:.0} | {left:.0} | {small_peak:.0} |", load.name);
+    }
+    send_queue(&endless).await
+}
+
+impl Load<'_> {
+    /// A server whose clients have come and gone, its idle size, and its peak beyond that.
+    async fn peak(&self, budget: &str) -> anyhow::Result<(Server, f64, f64)> {
+        let server = Server::ours("ours", &["--max-memory", budget])?;
+        let idle = server.megabytes("VmRSS")?;
+        let mut open: Vec<Box<dyn Any>> = Vec::new();
+        for _ in 0..self.connections {
+            let mut connection = Http2::connect(server.address).await;
+            for _ in 0..self.calls_on_each {
+                let head = crate::raw::grpc_head(self.method, self.headers);
+                // A connection may be turned away too.
+                open.push(Box::new(connection.request(head, self.body.clone(), self.whole).await));
+            }
+            open.push(Box::new(connection));
+            tokio::task::yield_now().await;
+        }
+        let mut cpu = 0.0;
+        while std::mem::replace(&mut cpu, server.cpu_seconds()?) + 0.02 < cpu {
+            sleep(SETTLE / 3).await;
+        }
+        let peak = server.megabytes("VmHWM")? - idle;
+        Ok((server, idle, peak))
+    }
+}
+
+async fn send_queue(game: &PlayGameRequest) -> anyhow::Result<()> {
+    let (server, body) = (Server::ours("ours", &[])?, framed(game));
+    let head = format!(
+        "POST /{SERVICE}/PlayGame HTTP/1.1\r\ncontent-type: application/grpc-web\r\n\
+         content-length: {}\r\n\r\n",
+        body.len()
+    );
+    let _unread = socket_that_said(server.address, &[head.as_bytes(), &body].concat()).await;
+    sleep(SETTLE).await;
+    let (sockets, port) = (std::fs::read_to_string("/proc/net/tcp")?, server.address.port());
+    let queued = sockets.lines().filter_map(|line| {
+        let fields: Vec<_> = line.split_whitespace().collect();
+        let queue = u32::from_str_radix(fields[4].split(':').next()?, 16).ok()?;
+        fields[1].ends_with(&format!(":{port:04X}")).then_some(queue)
+    });
+    let megabytes = f64::from(queued.sum::<u32>()) / 1e6;
+    println!("\nAn unread game over HTTP/1.1 has {megabytes:.2} MB in the kernel (target < 0.5)");
+    Ok(())
+}

@@ -1,0 +1,197 @@
+//! The layer that owns a call from its headers to its last byte: its deadline, its part in a
+//! shutdown, its memory, its turns, its log line and its metrics.
+
+mod deadline;
+pub mod request;
+pub mod ticket;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use futures_util::future::{BoxFuture, OptionFuture};
+use futures_util::{FutureExt, StreamExt, poll, stream};
+use http::{HeaderMap, HeaderValue, Request, Response};
+use http_body::{Body as _, Frame};
+use http_body_util::{BodyExt, Full, StreamBody};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until};
+use tonic::body::Body;
+use tonic::service::Routes;
+use tonic::{Code, Result, Status};
+use tower::{Service, ServiceExt};
+
+use self::ticket::{ROOM, Ticket};
+use super::methods::Method;
+use super::observe::{Metrics, Record, code_in};
+use crate::service::Error;
+
+/// What an answer holds beside its bytes: its task, and its state in hyper.
+pub const ANSWER: usize = 4 << 10;
+/// What a stream may have unwritten: [`ROOM`], and one more chunk from the codec.
+const STREAM: usize = 28 << 10;
+
+#[derive(Clone)]
+pub struct Calls {
+    pub routes: Routes,
+    pub metrics: Arc<Metrics>,
+}
+
+impl Service<Request<Body>> for Calls {
+    type Response = Response<Body>;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Response<Body>, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        let method = Method::at(request.uri().path());
+        let call = Call {
+            method,
+            deadline: deadline::of(request.headers()),
+            ticket: Ticket::of(&request),
+            record: Record::start(&self.metrics, method),
+        };
+        if !method.is_some_and(|method| method.is_standing) {
+            call.ticket.delay_shutdown();
+        }
+        call.answer(self.routes.clone(), request).map(Ok).boxed()
+    }
+}
+
+struct Call {
+    method: Option<&'static Method>,
+    deadline: Option<Instant>,
+    ticket: Arc<Ticket>,
+    record: Record,
+}
+
+/// The frames that were ready at once, which are all of most answers, and the rest.
+#[derive(Default)]
+struct Begun {
+    ready: Vec<Frame<Bytes>>,
+    rest: Option<Body>,
+}
+
+impl Call {
+    async fn answer(mut self, routes: Routes, request: Request<Body>) -> Response<Body> {
+        let begun = self.race(self.begin(routes, request), Error::DeadlinePassed).await;
+        let mut response = begun.unwrap_or_else(Status::into_http);
+        response.headers_mut().insert("grpc-accept-encoding", HeaderValue::from_static("gzip"));
+        self.record.note(response.headers());
+        response.map(|begun| self.send(begun))
+    }
+
+    /// Waits for `work`, unless the call is cut off first.
+    async fn race<T>(&self, work: impl Future<Output = Result<T>>, late: Error) -> Result<T> {
+        let passed = async { OptionFuture::from(self.deadline.map(sleep_until)).await };
+        tokio::select! {
+            biased;
+            done = work => done,
+            Some(()) = passed => Err(late.into()),
+            () = self.ticket.peer.shutdown.grace_is_over() => Err(Error::ShuttingDown.into()),
+        }
+    }
+
+    async fn begin(&self, routes: Routes, request: Request<Body>) -> Result<Response<Begun>> {
+        let unknown = || Status::unimplemented("no such method; reflection lists them");
+        let (method, share) = (self.method.ok_or_else(unknown)?, &self.ticket.peer.share);
+        let (mut head, mut body) = request.into_parts();
+        head.extensions.insert(Arc::clone(share));
+        let held = share.memory.hold(request::head_bytes(&head.headers))?;
+        let mut is_quick = false;
+        if method.descriptor.is_client_streaming() {
+            self.ticket.memory.grow(request::STREAMED)?;
+        } else {
+            let bytes = request::read(body, &held).await?;
+            is_quick = method.is_brief && request::is_tiny(&bytes);
+            body = Body::new(Full::new(bytes));
+        }
+
+        let work = route(routes, method, Request::from_parts(head, body));
+        let response = if is_quick { work.await } else { Box::pin(share.turns.run(work)).await }?;
+        drop(held);
+        let Begun { ready, rest } = response.body();
+        let least = if rest.is_some() { STREAM } else { 0 };
+        self.ticket.memory.grow(least.max(ANSWER + data_bytes(ready)))?;
+        Ok(response)
+    }
+
+    fn send(mut self, Begun { ready, rest }: Begun) -> Body {
+        ready
+            .iter()
+            .filter_map(Frame::trailers_ref)
+            .for_each(|trailers| self.record.note(trailers));
+        let (is_empty, ready) = (ready.is_empty(), stream::iter(ready));
+        match rest {
+            None if is_empty => Body::empty(),
+            None => Body::new(StreamBody::new(ready.map(Ok::<_, Status>))),
+            Some(rest) => {
+                // hyper does not poll a body that nobody reads, so no timer inside one fires.
+                let (sender, mut frames) = mpsc::channel(1);
+                tokio::spawn(self.stream(rest, sender));
+                let later = stream::poll_fn(move |cx| frames.poll_recv(cx));
+                Body::new(StreamBody::new(ready.chain(later).map(Ok::<_, Status>)))
+            }
+        }
+    }
+
+    /// Produces a chunk whenever the one before it is written, and then the trailers.
+    async fn stream(mut self, mut body: Body, sender: mpsc::Sender<Frame<Bytes>>) {
+        let is_game = self.method.is_some_and(|method| !method.is_standing);
+        let late = if is_game { Error::DeadlinePassedInGame } else { Error::DeadlinePassed };
+        let pump = async {
+            loop {
+                let place = sender.reserve().await.map_err(|_| Status::cancelled(""))?;
+                self.ticket.room().await;
+                let frame = self.ticket.peer.share.turns.run(body.frame()).await;
+                match frame.ok_or_else(|| Status::internal("no trailers"))??.into_trailers() {
+                    Ok(trailers) => return Ok(trailers),
+                    Err(data) => place.send(data),
+                }
+            }
+        };
+        let end = tokio::select! {
+            biased;
+            () = sender.closed() => return,
+            end = self.race(pump, late) => end,
+        };
+        let trailers = end.unwrap_or_else(|status| {
+            let mut trailers = HeaderMap::new();
+            // Only a status with invalid metadata can fail, and ours have none.
+            let _ = status.add_header(&mut trailers);
+            trailers
+        });
+        self.record.note(&trailers);
+        // The game and its slot go now, though the client may never read why.
+        drop((body, self));
+        let _ = sender.send(Frame::trailers(trailers)).await;
+    }
+}
+
+/// Runs the handler, and takes as much of its answer as is ready.
+async fn route(routes: Routes, method: &Method, request: Request<Body>) -> Result<Response<Begun>> {
+    let Ok(response) = routes.oneshot(request).await;
+    let (head, mut body) = response.into_parts();
+    // A status without details is tonic's, which uses these codes for its size limit alone.
+    if let Some(code @ (Code::OutOfRange | Code::ResourceExhausted)) = code_in(&head.headers)
+        && !head.headers.contains_key(Status::GRPC_STATUS_DETAILS)
+    {
+        return Err(Error::RequestTooLarge(code).into());
+    }
+    let mut ready = Vec::with_capacity(2);
+    while (data_bytes(&ready) < ROOM || !method.descriptor.is_server_streaming())
+        && !body.is_end_stream()
+        && let Poll::Ready(Some(frame)) = poll!(body.frame())
+    {
+        ready.push(frame?);
+    }
+    Ok(Response::from_parts(head, Begun { ready, rest: (!body.is_end_stream()).then_some(body) }))
+}
+
+fn data_bytes(frames: &[Frame<Bytes>]) -> usize {
+    frames.iter().filter_map(Frame::data_ref).map(Bytes::len).sum()
+}

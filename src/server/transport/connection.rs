@@ -1,0 +1,120 @@
+//! One connection, from its handshake to its close.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Request;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+use tonic::body::Body;
+use tower::BoxError;
+
+use super::socket::{self, Socket};
+use super::tls;
+use crate::Settings;
+use crate::server::call::request::WINDOW;
+use crate::server::call::ticket::{Peer, Ticket};
+use crate::server::protocols::Protocols;
+use crate::server::shutdown::linger;
+use crate::service::limits::memory::Hold;
+
+const MAX_CALLS: u32 = 256;
+const MAX_HEADER_BYTES: u32 = 64 << 10;
+/// h2 closes a connection that piles up cancelled calls, as its defence against Rapid
+/// Reset. Its default of 20 is too few for an honest client that gives up on a burst.
+const MAX_RESETS: usize = 16_384;
+/// h2 also closes one whose small DATA frames, at 256 bytes each, pile up to half the window.
+const CONNECTION_WINDOW: u32 = 2 * 256 * MAX_RESETS as u32;
+/// What h2 may queue for one answer, and rustls for one connection.
+const SEND_BUFFER: usize = 16 << 10;
+
+/// What all connections have in common.
+pub struct Transport {
+    http: auto::Builder<TokioExecutor>,
+    tls: Option<TlsAcceptor>,
+    keepalive: Duration,
+}
+
+impl Transport {
+    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
+        let keepalive = settings.keepalive;
+        let mut http = auto::Builder::new(TokioExecutor::new());
+        // A connection counts as HTTP/1 until it proves otherwise, so this also ends silent ones.
+        http.http1()
+            .timer(TokioTimer::new())
+            .header_read_timeout(keepalive)
+            .max_buf_size(MAX_HEADER_BYTES as usize);
+        http.http2()
+            .timer(TokioTimer::new())
+            .keep_alive_interval(keepalive)
+            .keep_alive_timeout(keepalive)
+            .max_concurrent_streams(MAX_CALLS)
+            .max_header_list_size(MAX_HEADER_BYTES)
+            .max_pending_accept_reset_streams(MAX_RESETS)
+            .max_local_error_reset_streams(MAX_RESETS)
+            .initial_stream_window_size(WINDOW as u32)
+            .initial_connection_window_size(CONNECTION_WINDOW)
+            .max_send_buf_size(SEND_BUFFER)
+            .auto_date_header(false);
+        Ok(Self { http, tls: tls::acceptor(settings)?, keepalive })
+    }
+
+    /// What the buffers of a connection hold.
+    pub fn connection_bytes(&self) -> usize {
+        if self.tls.is_some() { 80 << 10 } else { 48 << 10 }
+    }
+
+    pub async fn serve(
+        &self,
+        stream: std::net::TcpStream,
+        memory: Hold,
+        peer: Arc<Peer>,
+        protocols: Arc<Protocols>,
+    ) -> Result<(), BoxError> {
+        let stream = Arc::new(Mutex::new(socket::configure(stream, self.keepalive)?));
+        let socket = Socket::new(Arc::clone(&stream).lock_owned().await, memory);
+        let speak = async {
+            let Some(tls) = &self.tls else { return self.speak(socket, &peer, &protocols).await };
+            let handshake = tls.accept_with(socket, |tls| tls.set_buffer_limit(Some(SEND_BUFFER)));
+            self.speak(timeout(self.keepalive, handshake).await??, &peer, &protocols).await
+        };
+        let outcome = tokio::select! {
+            outcome = speak => outcome,
+            () = peer.shutdown.drained() => Ok(()),
+        };
+        linger(&mut *stream.lock().await).await;
+        outcome
+    }
+
+    async fn speak(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        peer: &Arc<Peer>,
+        protocols: &Arc<Protocols>,
+    ) -> Result<(), BoxError> {
+        let service = service_fn(|mut request: Request<Incoming>| {
+            let (ticket, protocols) = (Ticket::issue(peer, &mut request), Arc::clone(protocols));
+            async move {
+                let response = protocols.answer(request.map(Body::new)).await;
+                let attach =
+                    move |frame: http_body::Frame<_>| frame.map_data(|bytes| ticket.attach(bytes));
+                Ok::<_, Infallible>(response.map(|body| body.map_frame(attach)))
+            }
+        });
+        let mut http = pin!(self.http.serve_connection(TokioIo::new(stream), service));
+        tokio::select! {
+            outcome = &mut http => return outcome,
+            () = peer.shutdown.time_to_leave() => http.as_mut().graceful_shutdown(),
+        }
+        http.await
+    }
+}

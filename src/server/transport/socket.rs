@@ -1,0 +1,110 @@
+//! A client's socket, with bounds on what the layers above it can pile up.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use socket2::{SockRef, TcpKeepalive};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::sync::OwnedMutexGuard;
+
+use crate::service::limits::memory::Hold;
+
+/// After reading this much in one go, a connection lets its calls, and other connections, run.
+const BURST: usize = 32 << 10;
+/// How far half-sent headers and records can swell a connection's buffers.
+const SWELL: usize = 128 << 10;
+
+pub fn configure(socket: std::net::TcpStream, keepalive: Duration) -> io::Result<TcpStream> {
+    socket.set_nonblocking(true)?;
+    socket.set_nodelay(true)?;
+    // HTTP/1 has no pings, and HTTP/2 cannot say goodbye through a full socket, so the
+    // kernel watches for dead peers too. It takes whole seconds, up to nine hours.
+    let quiet = keepalive.clamp(Duration::from_secs(1), Duration::from_secs(32_767));
+    let options = SockRef::from(&socket);
+    options.set_tcp_keepalive(&TcpKeepalive::new().with_time(quiet).with_interval(quiet))?;
+    #[cfg(target_os = "linux")]
+    {
+        options.set_tcp_user_timeout(Some(2 * quiet))?;
+        // The kernel would queue megabytes for a client that does not read.
+        options.set_tcp_notsent_lowat(64 << 10)?;
+    }
+    TcpStream::from_std(socket)
+}
+
+pub struct Socket {
+    /// On loan, since hyper does not give a socket back.
+    stream: OwnedMutexGuard<TcpStream>,
+    burst: usize,
+    /// Bytes read since the last write. They may all sit in a buffer, as part of a header.
+    unanswered: usize,
+    /// The most that `unanswered` has been, which `memory` covers: buffers do not shrink.
+    swollen: usize,
+    memory: Hold,
+}
+
+impl Socket {
+    pub fn new(stream: OwnedMutexGuard<TcpStream>, memory: Hold) -> Self {
+        Self { stream, burst: 0, unanswered: 0, swollen: 4 << 10, memory }
+    }
+
+    fn count(&mut self, read: usize) -> io::Result<()> {
+        self.burst += read;
+        self.unanswered = SWELL.min(self.unanswered + read);
+        if self.unanswered > self.swollen {
+            self.memory.grow(self.unanswered - self.swollen).map_err(io::Error::other)?;
+            self.swollen = self.unanswered;
+        }
+        Ok(())
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let before = buffer.filled().len();
+        if self.burst >= BURST {
+            cx.waker().wake_by_ref();
+        } else if Pin::new(&mut *self.stream).poll_read(cx, buffer)?.is_ready() {
+            return Poll::Ready(self.count(buffer.filled().len() - before));
+        }
+        self.burst = 0;
+        Poll::Pending
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.unanswered = 0;
+        Pin::new(&mut *self.stream).poll_write_vectored(cx, slices)
+    }
+
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut *self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut *self.stream).poll_shutdown(cx)
+    }
+}

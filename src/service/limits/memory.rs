@@ -1,0 +1,84 @@
+//! The memory budget. Whatever keeps bytes while it waits for something holds them here.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::service::Error;
+
+/// Enough for a few games, or for grpcurl with its reflection stream.
+const MODEST: usize = 512 << 10;
+
+pub struct Budget {
+    limit: usize,
+    held: AtomicUsize,
+}
+
+/// What one holder has taken from the budget.
+pub struct Account {
+    budget: Arc<Budget>,
+    small: usize,
+    held: AtomicUsize,
+}
+
+/// Bytes that go back when this is dropped.
+pub struct Hold {
+    account: Arc<Account>,
+    bytes: AtomicUsize,
+}
+
+impl Budget {
+    pub fn new(limit: usize) -> Arc<Self> {
+        Arc::new(Self { limit, held: AtomicUsize::new(0) })
+    }
+
+    /// An account whose first `small` bytes may be the budget's last.
+    pub fn account(self: &Arc<Self>, small: usize) -> Arc<Account> {
+        Arc::new(Account { budget: Arc::clone(self), small, held: AtomicUsize::new(0) })
+    }
+}
+
+impl Account {
+    pub fn hold(self: &Arc<Self>, bytes: usize) -> Result<Hold, Error> {
+        let hold = self.empty_hold();
+        hold.grow(bytes).map(|()| hold)
+    }
+
+    pub fn empty_hold(self: &Arc<Self>) -> Hold {
+        Hold { account: Arc::clone(self), bytes: AtomicUsize::new(0) }
+    }
+
+    /// How far an account may fill the budget if it then holds `total`. The more it holds,
+    /// the more it must leave, so there is room for a small call when all else is refused.
+    fn ceiling(&self, total: usize) -> usize {
+        let limit = self.budget.limit;
+        let reserve = (limit / 4).min(32 << 20);
+        match total {
+            _ if total <= self.small => limit,
+            _ if total <= MODEST => limit - reserve / 2,
+            _ if total <= limit / 2 => limit - reserve,
+            _ => 0,
+        }
+    }
+}
+
+impl Hold {
+    pub fn grow(&self, bytes: usize) -> Result<(), Error> {
+        let Account { budget, held, .. } = &*self.account;
+        let ceiling = self.account.ceiling(held.load(Relaxed) + bytes);
+        let add = |all: usize| Some(all + bytes).filter(|&all| all <= ceiling);
+        let taken = budget.held.try_update(Relaxed, Relaxed, add);
+        taken.map_err(|_| Error::TooMuchMemory(budget.limit))?;
+        held.fetch_add(bytes, Relaxed);
+        self.bytes.fetch_add(bytes, Relaxed);
+        Ok(())
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let bytes = *self.bytes.get_mut();
+        self.account.held.fetch_sub(bytes, Relaxed);
+        self.account.budget.held.fetch_sub(bytes, Relaxed);
+    }
+}

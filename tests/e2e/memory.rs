@@ -1,0 +1,151 @@
+//! The memory budget. The benchmark shows that resident memory follows it.
+
+use divisor_game::proto::{BatchSolveRequest, ListMovesRequest, PlayGameRequest};
+use futures_util::future::select_all;
+use h2::RecvStream;
+use prost::Message;
+use tonic::{Code, Status};
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_client::HealthClient;
+
+use crate::harness::*;
+use crate::raw::{self, GZIP, Http2, frame, framed, gzipped, socket_that_said, until_closed};
+
+type Unread = http::Response<RecvStream>;
+
+fn full_page() -> Vec<u8> {
+    framed(&ListMovesRequest { n: MOST_MOVES, page_size: 10_000, ..Default::default() })
+}
+
+#[track_caller]
+fn assert_out_of_memory(status: &Status) {
+    assert_error(status, Code::ResourceExhausted, "TOO_MUCH_MEMORY");
+    assert_limit(status, 16 << 20);
+}
+
+/// Leaves calls unread on a new connection until one is refused, or it has 250.
+async fn fill(server: &Server, method: &str, headers: &[(&str, &str)], body: &[u8]) -> Vec<Unread> {
+    let (mut connection, mut unread) = (Http2::connect(server.address).await, Vec::new());
+    while unread.len() < 250 {
+        let response = connection.open(method, headers, body.to_vec()).await;
+        if let Some(refusal) = Status::from_header_map(response.headers()) {
+            assert_out_of_memory(&refusal);
+            break;
+        }
+        unread.push(response);
+    }
+    unread
+}
+
+#[tokio::test]
+async fn unread_pages_are_bounded_and_can_still_be_read() {
+    let server = Server::start("--max-memory 16Mi").await;
+    let unread = fill(&server, "ListMoves", &[], &full_page()).await;
+    assert!((1..16).contains(&unread.len()), "{} pages of 400 KB", unread.len());
+    for page in unread {
+        assert_eq!(raw::finish(page).await.1.code(), Code::Ok);
+    }
+}
+
+#[tokio::test]
+async fn a_spent_budget_leaves_room_for_small_calls_and_comes_back() {
+    let server = Server::start("--max-memory 16MiB").await;
+    let game = framed(&PlayGameRequest { opening: vec![1; 10_000], ..endless_game() });
+    let mut hogs = vec![fill(&server, "PlayGame", &[], &game).await];
+    let first = hogs[0].len();
+    assert!((50..100).contains(&first), "one connection may have half, not {first} games");
+    while !hogs.last().unwrap().is_empty() {
+        hogs.push(fill(&server, "PlayGame", &[], &game).await);
+    }
+    assert!(hogs[1].len() > 10 && hogs.iter().flatten().count() < 150);
+
+    let channel = server.channel().await;
+    Client::new(channel.clone()).solve(solve(4)).await.unwrap();
+    HealthClient::new(channel).check(HealthCheckRequest::default()).await.unwrap();
+
+    drop(hogs);
+    eventually(async || (fill(&server, "PlayGame", &[], &game).await.len() == first).then_some(()))
+        .await;
+}
+
+#[tokio::test]
+async fn the_bytes_of_an_ended_game_count_until_they_are_read() {
+    let server = Server::start("--max-memory 16MiB").await;
+    let (game, brief) = (framed(&endless_game()), [("grpc-timeout", "300m")]);
+    // Half of the budget is 292 games, so it takes two connections to be refused.
+    let mut unread = Vec::new();
+    for _ in 0..2 {
+        unread.push(fill(&server, "PlayGame", &brief, &game).await);
+    }
+    let mut client = server.client().await;
+    let late = with_deadline(300, idle_game());
+    until_error(client.play_game(late).await.unwrap().into_inner()).await;
+    assert!(fill(&server, "PlayGame", &brief, &game).await.len() < 50);
+}
+
+#[tokio::test]
+async fn half_sent_requests_count_as_they_were_sent() {
+    let server = Server::start("--max-memory 16MiB").await;
+    let ones = BatchSolveRequest { numbers: vec![1; 262_000] }.encode_to_vec();
+
+    let mut connection = Http2::connect(server.address).await;
+    let mut calls = Vec::new();
+    for _ in 0..256 {
+        calls.push(connection.begin("BatchSolve", GZIP, gzipped(&ones)).await);
+    }
+    for (response, mut request) in calls {
+        request.send_data(Default::default(), true).unwrap();
+        let status = raw::finish(soon(response).await.unwrap()).await.1;
+        assert_invalid(&status, "numbers", "262000 items");
+        assert_limit(&status, 10_000);
+    }
+
+    let (mut responses, mut requests) = (Vec::new(), Vec::new());
+    for _ in 0..64 {
+        let (response, request) = connection.begin("BatchSolve", &[], frame(false, &ones)).await;
+        responses.push(response);
+        requests.push(request);
+    }
+    let refused = soon(select_all(responses)).await.0.unwrap();
+    assert_out_of_memory(&Status::from_header_map(refused.headers()).unwrap());
+}
+
+#[tokio::test]
+async fn connections_and_half_sent_headers_count_too() {
+    let half_sent = format!("GET / HTTP/1.1\r\nx: {}", "x".repeat(60_000));
+    for (said, count) in [("", 400), (&half_sent, 200)] {
+        let server = Server::start("--max-memory 16MiB --keepalive 1h").await;
+        let mut closes = Vec::new();
+        for _ in 0..count {
+            let socket = socket_that_said(server.address, said.as_bytes()).await;
+            closes.push(Box::pin(until_closed(socket)));
+        }
+        select_all(closes).await;
+    }
+}
+
+#[tokio::test]
+async fn the_default_admits_every_game_and_grows_with_their_number() {
+    let server = Server::start("").await;
+    let game =
+        framed(&paced(60_000, PlayGameRequest { opening: vec![1; 10_000], ..endless_game() }));
+    let mut unread = Vec::new();
+    for _ in 0..16 {
+        let mut connection = Http2::connect(server.address).await;
+        for _ in 0..256 {
+            unread.push(connection.open("PlayGame", &[], game.clone()).await);
+        }
+    }
+    assert!(unread.iter().all(|game| !game.headers().contains_key("grpc-status")));
+
+    for (flags, bytes) in [
+        ("--max-streams 1", 512 << 20),
+        ("--max-streams 8192", 1 << 30),
+        ("--max-connections 16384", 2 << 30),
+        ("--max-streams 8192 --max-memory 512M", 512_000_000_u64),
+        ("--max-memory 1GiB", 1 << 30),
+    ] {
+        let line = Server::start(flags).await.log_line("serving").await;
+        assert!(line.contains(&format!("max_memory={bytes} ")), "{flags}: {line}");
+    }
+}
