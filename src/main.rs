@@ -5,11 +5,17 @@ use std::process::ExitCode;
 
 use divisor_game::cli::{BadUsage, Command};
 
-/// Unlike glibc's allocator, it can be told to give freed memory back without `unsafe`.
+/// Unlike glibc's allocator, it can be told without `unsafe` to give freed memory back.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    // At once, so that resident memory follows the budget.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+    // To keep its heap in small pages, mimalloc turns huge ones off. The table asks for them.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(false);
+
     let Err(error) = Command::from_args().run() else {
         return ExitCode::SUCCESS;
     };

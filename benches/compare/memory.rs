@@ -1,7 +1,7 @@
 //! What clients that misbehave can make the server hold.
 
 use std::any::Any;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use prost::Message;
 use tokio::time::sleep;
@@ -11,7 +11,7 @@ use crate::process::Server;
 use crate::proto::{BatchSolveRequest, PlayGameRequest, Strategy};
 use crate::raw::{GZIP, Http2, SERVICE, frame, framed, gzipped, socket_that_said};
 
-const SETTLE: Duration = Duration::from_secs(3);
+const SETTLE: Duration = Duration::from_secs(1);
 
 struct Load<'a> {
     name: &'a str,
@@ -55,15 +55,19 @@ pub async fn measure() -> anyhow::Result<()> {
     ];
 
     println!(
-        "\nMB beyond the idle server. The peak's target is the budget, and what is left's 50."
+        "\nPeak MiB beyond the idle server. The target is the budget, and 30 s to give it back."
     );
-    println!("\n| Load | Peak, 512MiB | Left after 12 s | Peak, 64MiB |\n|---|--:|--:|--:|");
+    println!(
+        "\n| Load | 32MiB | 64MiB | 512MiB | Seconds until within 50 MB |\n|---|--:|--:|--:|--:|"
+    );
     for load in &loads {
-        let (server, idle, peak) = load.peak("512MiB").await?;
-        sleep(4 * SETTLE).await;
-        let left = server.megabytes("VmRSS")? - idle;
-        let (.., small_peak) = load.peak("64MiB").await?;
-        println!("| {} | {peak:.0} | {left:.0} | {small_peak:.0} |", load.name);
+        let (small, medium) = (load.peak("32MiB").await?.2, load.peak("64MiB").await?.2);
+        let ((server, idle, large), left) = (load.peak("512MiB").await?, Instant::now());
+        while server.megabytes("VmRSS")? > idle + 50.0 && left.elapsed() < 60 * SETTLE {
+            sleep(SETTLE / 10).await;
+        }
+        let seconds = left.elapsed().as_secs_f64();
+        println!("| {} | {small:.0} | {medium:.0} | {large:.0} | {seconds:.0} |", load.name);
     }
     send_queue(&endless).await
 }
@@ -86,9 +90,9 @@ impl Load<'_> {
         }
         let mut cpu = 0.0;
         while std::mem::replace(&mut cpu, server.cpu_seconds()?) + 0.02 < cpu {
-            sleep(SETTLE / 3).await;
+            sleep(SETTLE / 2).await;
         }
-        let peak = server.megabytes("VmHWM")? - idle;
+        let peak = (server.megabytes("VmHWM")? - idle) / 1.048_576;
         Ok((server, idle, peak))
     }
 }

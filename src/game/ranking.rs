@@ -1,6 +1,7 @@
 //! The one ranking of moves, and the verdict on a move.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::divisors::Factors;
 use super::{Board, Player, Table};
@@ -28,6 +29,18 @@ fn rank(table: &Table, board: Board, take: i64) -> Rank {
 
 /// The first-ranked take, or `None` when the game is over.
 pub fn best_take(table: &Table, board: Board) -> Option<i64> {
+    let cached = usize::try_from(board.get()).ok().and_then(|n| table.best_takes.get(n));
+    if let Some(take @ 1..) = cached.map(|take| take.load(Relaxed)) {
+        return Some(take.into());
+    }
+    let take = find_best_take(table, board)?;
+    if let (Some(cached), Ok(take)) = (cached, take.try_into()) {
+        cached.store(take, Relaxed);
+    }
+    Some(take)
+}
+
+fn find_best_take(table: &Table, board: Board) -> Option<i64> {
     if board.is_over() {
         return None;
     }

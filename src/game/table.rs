@@ -1,6 +1,7 @@
 //! The cached length of every game up to a limit.
 
 use std::io;
+use std::sync::atomic::AtomicU16;
 
 use memmap2::MmapMut;
 
@@ -11,6 +12,9 @@ use super::{Board, sieve};
 pub struct Table {
     /// Each length as a [`sieve::score`], indexed by board.
     scores: MmapMut,
+    /// The best take from each small board, or 0 until it is asked for. Every game ends
+    /// among these, and spends most of its moves there.
+    pub(super) best_takes: Box<[AtomicU16]>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -51,7 +55,8 @@ impl Table {
         let _ = scores.advise(memmap2::Advice::HugePage);
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
         pool.install(|| sieve::fill(&mut scores, sieve::block_for(bytes), progress));
-        Ok(Self { scores })
+        let best_takes = (0..bytes.min(1 << 17)).map(|_| AtomicU16::new(0)).collect();
+        Ok(Self { scores, best_takes })
     }
 
     pub fn limit(&self) -> u32 {

@@ -73,7 +73,7 @@ impl Server {
         let standard = router::standard(&shutdown)?;
         let workers = Workers::start(transport, settings.max_connections, || {
             let routes = router::with_game(standard.clone(), &shared);
-            let calls = Calls { routes, metrics: Arc::clone(&metrics) };
+            let calls = Calls { routes, metrics: Arc::new(Metrics::clone(&metrics)) };
             Protocols::new(calls, &settings.allow_origin)
         })?;
         Ok(Self { listener, metrics_listener, metrics, workers, shutdown, shared, settings })

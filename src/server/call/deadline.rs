@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use http::HeaderMap;
+use http::{HeaderMap, HeaderName};
 use tokio::time::Instant;
 
+pub const HEADER: HeaderName = HeaderName::from_static("grpc-timeout");
+
 pub fn of(headers: &HeaderMap) -> Option<Instant> {
-    let timeout = timeout(headers.get("grpc-timeout")?.to_str().ok()?)?;
+    let timeout = timeout(headers.get(HEADER)?.to_str().ok()?)?;
     Instant::now().checked_add(timeout)
 }
 

@@ -6,13 +6,14 @@ pub mod request;
 pub mod ticket;
 
 use std::convert::Infallible;
+use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use futures_util::future::{BoxFuture, OptionFuture};
 use futures_util::{FutureExt, StreamExt, poll, stream};
-use http::{HeaderMap, HeaderValue, Request, Response};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Response};
 use http_body::{Body as _, Frame};
 use http_body_util::{BodyExt, Full, StreamBody};
 use tokio::sync::mpsc;
@@ -20,7 +21,7 @@ use tokio::time::{Instant, sleep_until};
 use tonic::body::Body;
 use tonic::service::Routes;
 use tonic::{Code, Result, Status};
-use tower::{Service, ServiceExt};
+use tower::Service;
 
 use self::ticket::{ROOM, Ticket};
 use super::methods::Method;
@@ -32,6 +33,10 @@ pub const ANSWER: usize = 4 << 10;
 /// What a stream may have unwritten: [`ROOM`], and one more chunk from the codec.
 const STREAM: usize = 28 << 10;
 
+const ACCEPT_ENCODING: HeaderName = HeaderName::from_static("grpc-accept-encoding");
+
+type Answer = Result<Response<Body>, Infallible>;
+
 #[derive(Clone)]
 pub struct Calls {
     pub routes: Routes,
@@ -41,7 +46,7 @@ pub struct Calls {
 impl Service<Request<Body>> for Calls {
     type Response = Response<Body>;
     type Error = Infallible;
-    type Future = BoxFuture<'static, Result<Response<Body>, Infallible>>;
+    type Future = BoxFuture<'static, Answer>;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
         Poll::Ready(Ok(()))
@@ -58,7 +63,7 @@ impl Service<Request<Body>> for Calls {
         if !method.is_some_and(|method| method.is_standing) {
             call.ticket.delay_shutdown();
         }
-        call.answer(self.routes.clone(), request).map(Ok).boxed()
+        call.answer(self.routes.clone(), request).boxed()
     }
 }
 
@@ -77,23 +82,27 @@ struct Begun {
 }
 
 impl Call {
-    async fn answer(mut self, routes: Routes, request: Request<Body>) -> Response<Body> {
-        let begun = self.race(self.begin(routes, request), Error::DeadlinePassed).await;
-        let mut response = begun.unwrap_or_else(Status::into_http);
-        response.headers_mut().insert("grpc-accept-encoding", HeaderValue::from_static("gzip"));
+    async fn answer(mut self, routes: Routes, request: Request<Body>) -> Answer {
+        let mut response = tokio::select! {
+            biased;
+            begun = self.begin(routes, request) => begun.unwrap_or_else(Status::into_http),
+            status = self.cutoff(Error::DeadlinePassed) => status.into_http(),
+        };
+        response.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
         self.record.note(response.headers());
-        response.map(|begun| self.send(begun))
+        Ok(response.map(|begun| self.send(begun)))
     }
 
-    /// Waits for `work`, unless the call is cut off first.
-    async fn race<T>(&self, work: impl Future<Output = Result<T>>, late: Error) -> Result<T> {
-        let passed = async { OptionFuture::from(self.deadline.map(sleep_until)).await };
-        tokio::select! {
-            biased;
-            done = work => done,
-            Some(()) = passed => Err(late.into()),
-            () = self.ticket.peer.shutdown.grace_is_over() => Err(Error::ShuttingDown.into()),
-        }
+    /// Completes when the call must end early, with `late` if that is for its deadline.
+    async fn cutoff(&self, late: Error) -> Status {
+        // Boxed, since most calls never get as far as polling this.
+        Box::pin(async {
+            tokio::select! {
+                Some(()) = OptionFuture::from(self.deadline.map(sleep_until)) => late.into(),
+                () = self.ticket.peer.shutdown.grace_is_over() => Error::ShuttingDown.into(),
+            }
+        })
+        .await
     }
 
     async fn begin(&self, routes: Routes, request: Request<Body>) -> Result<Response<Begun>> {
@@ -101,22 +110,23 @@ impl Call {
         let (method, share) = (self.method.ok_or_else(unknown)?, &self.ticket.peer.share);
         let (mut head, mut body) = request.into_parts();
         head.extensions.insert(Arc::clone(share));
-        let held = share.memory.hold(request::head_bytes(&head.headers))?;
+        let (memory, held) = (&self.ticket.memory, share.memory.empty_hold());
+        memory.raise_to(request::head_bytes(&head.headers))?;
         let mut is_quick = false;
         if method.descriptor.is_client_streaming() {
-            self.ticket.memory.grow(request::STREAMED)?;
+            memory.raise_to(memory.bytes() + request::STREAMED)?;
         } else {
             let bytes = request::read(body, &held).await?;
             is_quick = method.is_brief && request::is_tiny(&bytes);
             body = Body::new(Full::new(bytes));
         }
 
-        let work = route(routes, method, Request::from_parts(head, body));
-        let response = if is_quick { work.await } else { Box::pin(share.turns.run(work)).await }?;
+        let work = pin!(route(routes, method, Request::from_parts(head, body)));
+        let response = if is_quick { work.await } else { share.turns.run(work).await }?;
         drop(held);
         let Begun { ready, rest } = response.body();
         let least = if rest.is_some() { STREAM } else { 0 };
-        self.ticket.memory.grow(least.max(ANSWER + data_bytes(ready)))?;
+        memory.raise_to(least.max(ANSWER + data_bytes(ready)))?;
         Ok(response)
     }
 
@@ -157,7 +167,8 @@ impl Call {
         let end = tokio::select! {
             biased;
             () = sender.closed() => return,
-            end = self.race(pump, late) => end,
+            end = pump => end,
+            status = self.cutoff(late) => Err(status),
         };
         let trailers = end.unwrap_or_else(|status| {
             let mut trailers = HeaderMap::new();
@@ -173,8 +184,12 @@ impl Call {
 }
 
 /// Runs the handler, and takes as much of its answer as is ready.
-async fn route(routes: Routes, method: &Method, request: Request<Body>) -> Result<Response<Begun>> {
-    let Ok(response) = routes.oneshot(request).await;
+async fn route(
+    mut routes: Routes,
+    method: &Method,
+    request: Request<Body>,
+) -> Result<Response<Begun>> {
+    let Ok(response) = routes.call(request).await;
     let (head, mut body) = response.into_parts();
     // A status without details is tonic's, which uses these codes for its size limit alone.
     if let Some(code @ (Code::OutOfRange | Code::ResourceExhausted)) = code_in(&head.headers)

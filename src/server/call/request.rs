@@ -15,6 +15,8 @@ pub const WINDOW: usize = 128 << 10;
 pub const STREAMED: usize = WINDOW + (192 << 10);
 /// gRPC puts a flag for compression and a length before each message.
 const PREFIX: usize = 5;
+/// A request up to this size is counted with its head.
+const TINY: usize = 128;
 
 /// What a request's head holds: its call's task, the read buffer that it pins, and its fields.
 pub fn head_bytes(headers: &HeaderMap) -> usize {
@@ -29,9 +31,8 @@ pub fn head_bytes(headers: &HeaderMap) -> usize {
 pub async fn read(mut body: Body, held: &Hold) -> Result<Bytes, Status> {
     let mut bytes = Vec::new();
     while let Some(frame) = body.frame().await {
-        let before = bytes.capacity();
         bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
-        held.grow(bytes.capacity() - before)?;
+        held.raise_to(bytes.capacity().saturating_sub(TINY))?;
         let declared =
             bytes.first_chunk::<PREFIX>().map_or(0, |&[_, n @ ..]| u32::from_be_bytes(n));
         if declared as usize > MAX_REQUEST_BYTES || bytes.len() > PREFIX + MAX_REQUEST_BYTES {
@@ -43,5 +44,5 @@ pub async fn read(mut body: Body, held: &Hold) -> Result<Bytes, Status> {
 
 /// Whether decoding it takes no time to speak of.
 pub fn is_tiny(request: &[u8]) -> bool {
-    request.len() <= 128 && request.first() == Some(&0)
+    request.len() <= TINY && request.first() == Some(&0)
 }

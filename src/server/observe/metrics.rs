@@ -18,10 +18,12 @@ const BUCKETS: [f64; 14] = [
     0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.05, 0.25, 1.0, 5.0, 30.0, 300.0,
 ];
 
+/// Clones count together. Each worker has one, so that cores share no reference count.
+#[derive(Clone)]
 pub struct Metrics {
     registry: Registry,
     /// In the order of [`METHODS`], and then all others, so that a call looks up no labels.
-    methods: Vec<MethodMetrics>,
+    methods: Arc<[MethodMetrics]>,
     handled: IntCounterVec,
 }
 

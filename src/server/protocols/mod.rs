@@ -5,11 +5,12 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
+use futures_util::{FutureExt, TryFutureExt};
 use http::{HeaderValue, Method, StatusCode, Version, header};
 use tonic::Status;
 use tonic::body::Body;
 use tonic_web::GrpcWebLayer;
-use tower::{Layer, ServiceExt};
+use tower::{Layer, Service, ServiceExt};
 use tower_http::cors::{AllowHeaders, CorsLayer};
 
 use super::call::ticket::Ticket;
@@ -28,14 +29,16 @@ impl Protocols {
         Self { calls, others }
     }
 
-    pub async fn answer(&self, request: http::Request<Body>) -> http::Response<Body> {
-        // Plain gRPC has no need of the layers for browsers.
-        let Ok(response) = if is_grpc(&request) {
-            self.calls.clone().oneshot(request).await
+    pub fn answer(
+        &self,
+        request: http::Request<Body>,
+    ) -> <Calls as Service<http::Request<Body>>>::Future {
+        // Plain gRPC has no need of the layers for browsers. Both services are always ready.
+        if is_grpc(&request) {
+            self.calls.clone().call(request)
         } else {
-            self.others.clone().oneshot(request).await.map(|response| response.map(Body::new))
-        };
-        response
+            self.others.clone().call(request).map_ok(|response| response.map(Body::new)).boxed()
+        }
     }
 }
 
@@ -56,7 +59,7 @@ async fn other(State(calls): State<Calls>, request: Request) -> Response {
     if is_post && matches!(web, Some("" | "+proto" | "-text" | "-text+proto")) {
         return GrpcWebLayer::new().layer(calls).oneshot(request).await.into_response();
     }
-    if Ticket::of(&request).memory.grow(ANSWER).is_err() {
+    if Ticket::of(&request).memory.raise_to(ANSWER).is_err() {
         StatusCode::SERVICE_UNAVAILABLE.into_response()
     } else if methods::Method::at(request.uri().path()).is_none() {
         let line = "This is a gRPC server; to see its methods, run grpcurl HOST:PORT describe\n";

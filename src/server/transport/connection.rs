@@ -1,11 +1,12 @@
 //! One connection, from its handshake to its close.
 
-use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
 use http::Request;
+use http_body::Frame;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::service::service_fn;
@@ -25,7 +26,8 @@ use crate::server::call::request::WINDOW;
 use crate::server::call::ticket::{Peer, Ticket};
 use crate::server::protocols::Protocols;
 use crate::server::shutdown::linger;
-use crate::service::limits::memory::Hold;
+use crate::service::Error;
+use crate::service::limits::memory::{Budget, Hold};
 
 const MAX_CALLS: u32 = 256;
 const MAX_HEADER_BYTES: u32 = 64 << 10;
@@ -68,9 +70,10 @@ impl Transport {
         Ok(Self { http, tls: tls::acceptor(settings)?, keepalive })
     }
 
-    /// What the buffers of a connection hold.
-    pub fn connection_bytes(&self) -> usize {
-        if self.tls.is_some() { 80 << 10 } else { 48 << 10 }
+    /// Holds a new connection's buffers. They may take the budget's last bytes, since a
+    /// connection that cannot read must be closed, with its open calls.
+    pub fn hold_buffers(&self, budget: &Arc<Budget>) -> Result<Hold, Error> {
+        budget.account(usize::MAX).hold(if self.tls.is_some() { 80 << 10 } else { 48 << 10 })
     }
 
     pub async fn serve(
@@ -99,16 +102,13 @@ impl Transport {
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         peer: &Arc<Peer>,
-        protocols: &Arc<Protocols>,
+        protocols: &Protocols,
     ) -> Result<(), BoxError> {
         let service = service_fn(|mut request: Request<Incoming>| {
-            let (ticket, protocols) = (Ticket::issue(peer, &mut request), Arc::clone(protocols));
-            async move {
-                let response = protocols.answer(request.map(Body::new)).await;
-                let attach =
-                    move |frame: http_body::Frame<_>| frame.map_data(|bytes| ticket.attach(bytes));
-                Ok::<_, Infallible>(response.map(|body| body.map_frame(attach)))
-            }
+            let ticket = Ticket::issue(peer, &mut request);
+            let attach = move |frame: Frame<_>| frame.map_data(|bytes| ticket.attach(bytes));
+            let answer = protocols.answer(request.map(Body::new));
+            answer.map_ok(|response| response.map(|body| body.map_frame(attach)))
         });
         let mut http = pin!(self.http.serve_connection(TokioIo::new(stream), service));
         tokio::select! {

@@ -1,19 +1,19 @@
 //! A client's socket, with bounds on what the layers above it can pile up.
 
 use std::io::{self, IoSlice};
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use socket2::{SockRef, TcpKeepalive};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::OwnedMutexGuard;
 
 use crate::service::limits::memory::Hold;
 
 /// After reading this much in one go, a connection lets its calls, and other connections, run.
-const BURST: usize = 32 << 10;
+const BURST: usize = 4 << 10;
 /// How far half-sent headers and records can swell a connection's buffers.
 const SWELL: usize = 128 << 10;
 
@@ -40,24 +40,21 @@ pub struct Socket {
     burst: usize,
     /// Bytes read since the last write. They may all sit in a buffer, as part of a header.
     unanswered: usize,
-    /// The most that `unanswered` has been, which `memory` covers: buffers do not shrink.
-    swollen: usize,
+    /// What `memory` covers with no bytes unanswered.
+    base: usize,
     memory: Hold,
 }
 
 impl Socket {
     pub fn new(stream: OwnedMutexGuard<TcpStream>, memory: Hold) -> Self {
-        Self { stream, burst: 0, unanswered: 0, swollen: 4 << 10, memory }
+        Self { stream, burst: 0, unanswered: 0, base: memory.bytes() - BURST, memory }
     }
 
     fn count(&mut self, read: usize) -> io::Result<()> {
         self.burst += read;
         self.unanswered = SWELL.min(self.unanswered + read);
-        if self.unanswered > self.swollen {
-            self.memory.grow(self.unanswered - self.swollen).map_err(io::Error::other)?;
-            self.swollen = self.unanswered;
-        }
-        Ok(())
+        // Buffers do not shrink, so neither does the hold.
+        self.memory.raise_to(self.base + self.unanswered).map_err(io::Error::other)
     }
 }
 
@@ -67,10 +64,10 @@ impl AsyncRead for Socket {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let before = buffer.filled().len();
-        if self.burst >= BURST {
+        let (before, room) = (buffer.filled().len(), BURST - self.burst);
+        if room == 0 {
             cx.waker().wake_by_ref();
-        } else if Pin::new(&mut *self.stream).poll_read(cx, buffer)?.is_ready() {
+        } else if pin!((&mut *self.stream).take(room as u64)).poll_read(cx, buffer)?.is_ready() {
             return Poll::Ready(self.count(buffer.filled().len() - before));
         }
         self.burst = 0;

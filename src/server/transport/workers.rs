@@ -5,12 +5,10 @@
 
 use std::net::TcpStream;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Context;
 use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
-use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use super::Transport;
@@ -20,9 +18,6 @@ use crate::server::shutdown::Shutdown;
 use crate::service::Shared;
 use crate::service::limits::cores;
 use crate::throttle::warn_rarely;
-
-/// How often a thread gives the memory that it has freed back to the system.
-const TIDY: Duration = Duration::from_secs(5);
 
 /// Dropping this ends the threads, and every connection with them.
 pub struct Workers {
@@ -56,8 +51,7 @@ impl Workers {
             let limit = self.max_connections;
             return warn_rarely!(limit, "refusing connections: --max-connections is reached");
         }
-        let bytes = self.transport.connection_bytes();
-        let Ok(memory) = shared.limits.memory.account(bytes).hold(bytes) else {
+        let Ok(memory) = self.transport.hold_buffers(&shared.limits.memory) else {
             return warn_rarely!("refusing connections: --max-memory is reached");
         };
         let emptiest = self.workers.iter().min_by_key(|worker| worker.connections.len());
@@ -81,15 +75,10 @@ impl Worker {
         let runtime =
             runtime::Builder::new_current_thread().enable_all().thread_name("heavy").build()?;
         let handle = runtime.handle().clone();
-        let (_alive, mut dropped) = oneshot::channel();
-        let live = async move {
-            while timeout(TIDY, &mut dropped).await.is_err() {
-                mimalloc::collect(true);
-            }
-        };
+        let (_alive, dropped) = oneshot::channel();
         std::thread::Builder::new()
             .name("worker".to_owned())
-            .spawn(move || runtime.block_on(live))?;
+            .spawn(move || runtime.block_on(dropped))?;
         Ok(Self {
             runtime: handle,
             protocols: protocols.into(),

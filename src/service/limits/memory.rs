@@ -41,7 +41,7 @@ impl Budget {
 impl Account {
     pub fn hold(self: &Arc<Self>, bytes: usize) -> Result<Hold, Error> {
         let hold = self.empty_hold();
-        hold.grow(bytes).map(|()| hold)
+        hold.raise_to(bytes).map(|()| hold)
     }
 
     pub fn empty_hold(self: &Arc<Self>) -> Hold {
@@ -63,7 +63,13 @@ impl Account {
 }
 
 impl Hold {
-    pub fn grow(&self, bytes: usize) -> Result<(), Error> {
+    pub fn bytes(&self) -> usize {
+        self.bytes.load(Relaxed)
+    }
+
+    /// Holds at least `total` bytes, or fails and stays as it is.
+    pub fn raise_to(&self, total: usize) -> Result<(), Error> {
+        let bytes @ 1.. = total.saturating_sub(self.bytes()) else { return Ok(()) };
         let Account { budget, held, .. } = &*self.account;
         let ceiling = self.account.ceiling(held.load(Relaxed) + bytes);
         let add = |all: usize| Some(all + bytes).filter(|&all| all <= ceiling);
@@ -77,7 +83,7 @@ impl Hold {
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        let bytes = *self.bytes.get_mut();
+        let bytes @ 1.. = self.bytes() else { return };
         self.account.held.fetch_sub(bytes, Relaxed);
         self.account.budget.held.fetch_sub(bytes, Relaxed);
     }

@@ -42,10 +42,9 @@ impl Limits {
         Self { memory: Budget::new(max_memory), max_games, slots, pool }
     }
 
-    /// A share for a connection on this thread.
     pub fn share(&self) -> Arc<Share> {
         let memory = self.memory.account(SMALL_CALL);
-        Arc::new(Share { memory, turns: Turns::on_this_thread(), pool: self.pool.lane() })
+        Arc::new(Share { memory, turns: Turns::new(), pool: self.pool.lane() })
     }
 
     pub fn slot_for_game(&self) -> Result<OwnedSemaphorePermit, Error> {

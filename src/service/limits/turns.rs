@@ -1,6 +1,6 @@
-//! Lets the calls on one thread compute in short turns, one connection after another.
+//! Lets the calls on one thread compute in short turns, with connections in rotation.
 //!
-//! If each merely yielded, a health check would wait behind one slice of every open game.
+//! If each call merely yielded, a health check would wait behind one slice of every open game.
 //! Here the thread looks at its sockets between turns, however many calls are queued.
 
 use std::cell::Cell;
@@ -10,43 +10,65 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use futures_util::{pending, poll};
-use tokio::sync::Mutex;
+use tokio::sync::{Notify, Semaphore};
 
-const TURN: Duration = Duration::from_micros(250);
+const TURN: Duration = Duration::from_micros(500);
+/// How many calls of one connection, and of all, are offered a turn together. Short ones
+/// share it, so their answers leave in one write.
+const SEATS: (usize, usize) = (16, 32);
 
 thread_local! {
-    /// Whoever locks this has the turn. It holds when the sockets were last looked at.
-    static THREAD: Arc<Mutex<Instant>> = Arc::new(Mutex::new(Instant::now()));
+    static THREAD: Arc<Thread> = Thread::start();
     static TURN_ENDS: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
-/// One connection's place in the rotation.
-pub struct Turns {
-    front: Mutex<()>,
-    thread: Arc<Mutex<Instant>>,
+struct Thread {
+    seats: Semaphore,
+    wanted: Notify,
+    begun: Notify,
 }
 
-impl Turns {
-    pub fn on_this_thread() -> Self {
-        Self { front: Mutex::new(()), thread: THREAD.with(Arc::clone) }
-    }
-
-    /// Polls `work` only in a turn. The caller must keep polling, or drop the future, since
-    /// others queue behind it. For the same reason `work` may not ask for a turn itself.
-    pub async fn run<T>(&self, work: impl Future<Output = T>) -> T {
-        let mut work = pin!(work);
-        loop {
-            let (front, mut looked) = (self.front.lock().await, self.thread.lock().await);
-            if looked.elapsed() > TURN {
+impl Thread {
+    fn start() -> Arc<Self> {
+        let (seats, wanted, begun) = (Semaphore::new(SEATS.1), Notify::new(), Notify::new());
+        let thread = Arc::new(Self { seats, wanted, begun });
+        let this = Arc::clone(&thread);
+        TURN_ENDS.set(Some(Instant::now()));
+        tokio::spawn(async move {
+            loop {
+                this.wanted.notified().await;
                 // Returns once the runtime has polled for I/O.
                 tokio::task::yield_now().await;
-                *looked = Instant::now();
+                TURN_ENDS.set(Some(Instant::now() + TURN));
+                this.begun.notify_waiters();
             }
-            TURN_ENDS.set(Some(Instant::now() + TURN));
+        });
+        thread
+    }
+}
+
+/// One connection's place in the rotation.
+pub struct Turns(Semaphore);
+
+impl Turns {
+    pub fn new() -> Self {
+        Self(Semaphore::new(SEATS.0))
+    }
+
+    /// Polls `work` only within a turn. The caller must keep polling, or drop the future, since
+    /// others queue behind it.
+    pub async fn run<T>(&self, work: impl Future<Output = T>) -> T {
+        let (thread, mut work) = (THREAD.with(Arc::clone), pin!(work));
+        loop {
+            let seats = (self.0.acquire().await, thread.seats.acquire().await);
+            while is_over() {
+                thread.wanted.notify_one();
+                thread.begun.notified().await;
+            }
             if let Poll::Ready(done) = poll!(&mut work) {
                 return done;
             }
-            drop((looked, front));
+            drop(seats);
             pending!();
         }
     }
@@ -54,5 +76,5 @@ impl Turns {
 
 /// Whether long work should now wake itself and return `Pending`.
 pub fn is_over() -> bool {
-    TURN_ENDS.get().is_some_and(|end| Instant::now() > end)
+    TURN_ENDS.get().is_some_and(|end| Instant::now() >= end)
 }
