@@ -66,7 +66,7 @@ async fn p99<T>(mut call: impl AsyncFnMut() -> tonic::Result<T>) -> anyhow::Resu
     let (start, mut latencies) = (Instant::now(), Vec::new());
     while start.elapsed() < WATCH {
         let sent = Instant::now();
-        call().await?;
+        tokio::time::timeout(WATCH, call()).await??;
         latencies.push(1e3 * sent.elapsed().as_secs_f64());
         sleep(Duration::from_millis(1)).await;
     }

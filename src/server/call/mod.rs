@@ -16,7 +16,7 @@ use futures_util::{FutureExt, StreamExt, poll, stream};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response};
 use http_body::{Body as _, Frame};
 use http_body_util::{BodyExt, Full, StreamBody};
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::{Instant, sleep_until};
 use tonic::body::Body;
 use tonic::service::Routes;
@@ -53,11 +53,14 @@ impl Service<Request<Body>> for Calls {
     }
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
-        let method = Method::at(request.uri().path());
+        let (method, ticket) = (Method::at(request.uri().path()), Ticket::of(&request));
         let call = Call {
+            pass: method
+                .filter(|method| method.is_brief)
+                .and_then(|_| ticket.peer.share.turns.pass()),
             method,
             deadline: deadline::of(request.headers()),
-            ticket: Ticket::of(&request),
+            ticket,
             record: Record::start(&self.metrics, method),
         };
         if !method.is_some_and(|method| method.is_standing) {
@@ -71,6 +74,7 @@ struct Call {
     method: Option<&'static Method>,
     deadline: Option<Instant>,
     ticket: Arc<Ticket>,
+    pass: Option<OwnedSemaphorePermit>,
     record: Record,
 }
 
@@ -117,7 +121,7 @@ impl Call {
             memory.raise_to(memory.bytes() + request::STREAMED)?;
         } else {
             let bytes = request::read(body, &held).await?;
-            is_quick = method.is_brief && request::is_tiny(&bytes);
+            is_quick = self.pass.is_some() && request::is_tiny(&bytes);
             body = Body::new(Full::new(bytes));
         }
 

@@ -1,19 +1,19 @@
 //! A client's socket, with bounds on what the layers above it can pile up.
 
 use std::io::{self, IoSlice};
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use socket2::{SockRef, TcpKeepalive};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::OwnedMutexGuard;
 
 use crate::service::limits::memory::Hold;
 
 /// After reading this much in one go, a connection lets its calls, and other connections, run.
-const BURST: usize = 4 << 10;
+const BURST: usize = 16 << 10;
 /// How far half-sent headers and records can swell a connection's buffers.
 const SWELL: usize = 128 << 10;
 
@@ -47,7 +47,7 @@ pub struct Socket {
 
 impl Socket {
     pub fn new(stream: OwnedMutexGuard<TcpStream>, memory: Hold) -> Self {
-        Self { stream, burst: 0, unanswered: 0, base: memory.bytes() - BURST, memory }
+        Self { stream, burst: 0, unanswered: 0, base: memory.bytes() - (4 << 10), memory }
     }
 
     fn count(&mut self, read: usize) -> io::Result<()> {
@@ -64,10 +64,10 @@ impl AsyncRead for Socket {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let (before, room) = (buffer.filled().len(), BURST - self.burst);
-        if room == 0 {
+        let before = buffer.filled().len();
+        if self.burst >= BURST {
             cx.waker().wake_by_ref();
-        } else if pin!((&mut *self.stream).take(room as u64)).poll_read(cx, buffer)?.is_ready() {
+        } else if Pin::new(&mut *self.stream).poll_read(cx, buffer)?.is_ready() {
             return Poll::Ready(self.count(buffer.filled().len() - before));
         }
         self.burst = 0;
