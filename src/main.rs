@@ -10,8 +10,6 @@ use divisor_game::cli::{BadUsage, Command};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    // In milliseconds. Its default lets resident memory outrun the budget, and 0 slows calls.
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 2);
     // To keep its heap in small pages, mimalloc turns huge ones off. The table asks for them.
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::disable_transparent_huge_pages(false);

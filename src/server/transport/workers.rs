@@ -5,12 +5,10 @@
 
 use std::net::TcpStream;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Context;
 use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
-use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use super::Transport;
@@ -20,9 +18,6 @@ use crate::server::shutdown::Shutdown;
 use crate::service::Shared;
 use crate::service::limits::cores;
 use crate::throttle::warn_rarely;
-
-/// The allocator gives memory back only while it is in use, so an idle thread has to ask.
-const TIDY: Duration = Duration::from_secs(5);
 
 /// Dropping this ends the threads, and every connection with them.
 pub struct Workers {
@@ -80,15 +75,10 @@ impl Worker {
         let runtime =
             runtime::Builder::new_current_thread().enable_all().thread_name("heavy").build()?;
         let handle = runtime.handle().clone();
-        let (_alive, mut dropped) = oneshot::channel();
-        let live = async move {
-            while timeout(TIDY, &mut dropped).await.is_err() {
-                mimalloc::collect(true);
-            }
-        };
+        let (_alive, dropped) = oneshot::channel();
         std::thread::Builder::new()
             .name("worker".to_owned())
-            .spawn(move || runtime.block_on(live))?;
+            .spawn(move || runtime.block_on(dropped))?;
         Ok(Self {
             runtime: handle,
             protocols: protocols.into(),

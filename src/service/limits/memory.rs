@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use mimalloc::sys::mi_option_purge_delay;
+
 use crate::service::Error;
 
 /// Enough for a few games, or for grpcurl with its reflection stream.
@@ -35,6 +37,15 @@ impl Budget {
     /// An account whose first `small` bytes may be the budget's last.
     pub fn account(self: &Arc<Self>, small: usize) -> Arc<Account> {
         Arc::new(Account { budget: Arc::clone(self), small, held: AtomicUsize::new(0) })
+    }
+
+    /// The allocator keeps freed pages for a second, which saves a tenth of a call's time but
+    /// would let resident memory outrun the budget. So once `held` is high, it keeps none.
+    fn tune_allocator(&self, held: usize) {
+        let millis = if held > (self.limit / 16).min(16 << 20) { 0 } else { 1000 };
+        if mimalloc::option_get(mi_option_purge_delay) != millis {
+            mimalloc::option_set(mi_option_purge_delay, millis);
+        }
     }
 }
 
@@ -74,7 +85,7 @@ impl Hold {
         let ceiling = self.account.ceiling(held.load(Relaxed) + bytes);
         let add = |all: usize| Some(all + bytes).filter(|&all| all <= ceiling);
         let taken = budget.held.try_update(Relaxed, Relaxed, add);
-        taken.map_err(|_| Error::TooMuchMemory(budget.limit))?;
+        budget.tune_allocator(bytes + taken.map_err(|_| Error::TooMuchMemory(budget.limit))?);
         held.fetch_add(bytes, Relaxed);
         self.bytes.fetch_add(bytes, Relaxed);
         Ok(())
