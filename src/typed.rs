@@ -110,10 +110,14 @@ pub fn duration(text: &str, range: RangeInclusive<Duration>) -> Result<Duration,
 
 /// A size in bytes, with the units of Kubernetes: `512M` is decimal, and `512Mi` binary.
 pub fn size(text: &str, least_mebibytes: usize) -> Result<usize, String> {
-    let bytes = parse_size::parse_size(text).ok().and_then(|bytes| usize::try_from(bytes).ok());
-    bytes.filter(|&bytes| bytes >> 20 >= least_mebibytes).ok_or_else(|| {
-        let text = quote(text);
-        format!("{text} is not a size of {least_mebibytes}MiB or more; write one like 512MiB or 2G")
+    let bytes = parse_size::parse_size(text).ok().or_else(|| magnitude(text));
+    let bytes = bytes.and_then(|bytes| usize::try_from(bytes).ok());
+    bytes.filter(|bytes| (least_mebibytes..=1 << 30).contains(&(bytes >> 20))).ok_or_else(|| {
+        format!(
+            "{} is not a size from {least_mebibytes}MiB to 1PiB; write one like 512MiB, or 512M \
+             for millions of bytes",
+            quote(text)
+        )
     })
 }
 

@@ -25,15 +25,15 @@ pub enum Error {
     #[error(transparent)]
     BeyondLimit(#[from] BeyondLimit),
     /// With the code that tonic chose, which differs for a compressed request.
-    #[error("the request has more than {MAX_REQUEST_BYTES} bytes, counted after gzip is undone")]
+    #[error("the request has more than {MAX_REQUEST_BYTES} bytes, as sent or once unpacked")]
     RequestTooLarge(Code),
     #[error("all {0} slots for games are taken; try again later or on another replica")]
     TooManyStreams(usize),
     #[error("{0} heavy calls are already waiting; try again later or on another replica")]
     TooMuchWork(usize),
     #[error(
-        "too much of the server's {0} bytes for calls is in use; read or cancel open calls, \
-         or try again later or on another replica"
+        "the server's {0} bytes for calls are in use, or the half that one connection may hold; \
+         read or cancel open calls, or try again later or on another replica"
     )]
     TooMuchMemory(usize),
     #[error("the deadline passed; allow more time")]

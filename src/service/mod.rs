@@ -27,8 +27,6 @@ pub const MAX_REQUEST_BYTES: usize = 256 * 1024;
 const LIGHT_SEARCH: i64 = 50;
 const LIGHT_LIST: i64 = 1_000_000;
 const LIGHT_BATCH: usize = 512;
-/// The most that one heavy call needs while it runs.
-const WORKSPACE: usize = 7 << 20;
 
 /// What the services on all threads have in common.
 pub struct Shared {
@@ -51,18 +49,20 @@ impl Shared {
 pub struct GameService(pub Arc<Shared>);
 
 impl GameService {
+    /// Runs `work` on the spot, or in the pool if it is heavy and so names a `workspace` in bytes.
     async fn answer<T: Send + 'static>(
         &self,
         extensions: &Extensions,
-        heavy: bool,
+        workspace: Option<usize>,
         work: impl FnOnce(&Table) -> Result<T, Error> + Send + 'static,
     ) -> Result<Response<T>> {
-        if !heavy {
-            return Ok(Response::new(work(&self.0.table)?));
-        }
-        let (table, share) = (Arc::clone(&self.0.table), share(extensions));
-        let memory = Arc::clone(&share.memory);
-        let job = share.pool.run(move || memory.hold(WORKSPACE).and_then(|_held| work(&table)));
+        let Some(bytes) = workspace else { return Ok(Response::new(work(&self.0.table)?)) };
+        let shared = Arc::clone(&self.0);
+        let job = share(extensions).pool.run(move || {
+            // Not on the connection's account, which its waiting calls may have filled.
+            let _held = shared.limits.memory.account(0).hold(bytes)?;
+            work(&shared.table)
+        });
         // Boxed, so that the future of a light call stays small.
         Ok(Response::new(Box::pin(job).await?))
     }
@@ -81,7 +81,8 @@ impl DivisorGameService for GameService {
         let (_, extensions, message) = request.into_parts();
         let asked = request::solve(message, &self.0.table)?;
         let heavy = asked.method == Some(Method::Search) && asked.board.get() > LIGHT_SEARCH;
-        self.answer(&extensions, heavy, move |table| solve(table, &asked)).await
+        let workspace = heavy.then(|| 64 * asked.board.get() as usize);
+        self.answer(&extensions, workspace, move |table| solve(table, &asked)).await
     }
 
     type PlayGameStream = GameStream;
@@ -101,8 +102,9 @@ impl DivisorGameService for GameService {
     ) -> Result<Response<proto::ListMovesResponse>> {
         let (_, extensions, message) = request.into_parts();
         let asked = request::list(message, &self.0.table)?;
-        let heavy = asked.board.get() > LIGHT_LIST;
-        self.answer(&extensions, heavy, move |table| Ok(list_moves(table, asked))).await
+        // A board can have 161,279 moves to rank.
+        let workspace = (asked.board.get() > LIGHT_LIST).then_some(6 << 20);
+        self.answer(&extensions, workspace, move |table| Ok(list_moves(table, asked))).await
     }
 
     async fn batch_solve(
@@ -112,8 +114,8 @@ impl DivisorGameService for GameService {
         let (_, extensions, message) = request.into_parts();
         let boards = request::batch(message)?;
         let _held = share(&extensions).memory.hold(boards.capacity() * size_of::<Board>())?;
-        let heavy = boards.len() > LIGHT_BATCH;
-        self.answer(&extensions, heavy, move |table| batch_solve(table, &boards)).await
+        let workspace = (boards.len() > LIGHT_BATCH).then_some(128 * boards.len());
+        self.answer(&extensions, workspace, move |table| batch_solve(table, &boards)).await
     }
 }
 

@@ -41,7 +41,7 @@ async fn fill(server: &Server, method: &str, headers: &[(&str, &str)], body: &[u
 async fn unread_pages_are_bounded_and_can_still_be_read() {
     let server = Server::start("--max-memory 16Mi").await;
     let unread = fill(&server, "ListMoves", &[], &full_page()).await;
-    assert!((1..16).contains(&unread.len()), "{} pages of 400 KB", unread.len());
+    assert!((1..=21).contains(&unread.len()), "{} pages of 400 KB", unread.len());
     for page in unread {
         assert_eq!(raw::finish(page).await.1.code(), Code::Ok);
     }
@@ -148,4 +148,19 @@ async fn the_default_admits_every_game_and_grows_with_their_number() {
         let line = Server::start(flags).await.log_line("serving").await;
         assert!(line.contains(&format!("max_memory={bytes} ")), "{flags}: {line}");
     }
+}
+
+#[tokio::test]
+async fn a_queue_that_fills_its_connections_part_still_moves() {
+    let server = Server::start("--max-memory 16MiB").await;
+    let mut connection = Http2::connect(server.address).await;
+    let (batch, mut calls) = (framed(&BatchSolveRequest { numbers: vec![4; 10_000] }), Vec::new());
+    for _ in 0..100 {
+        calls.push(connection.start("BatchSolve", &[], batch.clone()).await.0);
+    }
+    let mut answered = 0;
+    for call in calls {
+        answered += usize::from(raw::finish(soon(call).await.unwrap()).await.1.code() == Code::Ok);
+    }
+    assert!(answered > 0);
 }

@@ -40,7 +40,7 @@ async fn bad_flags_are_usage_errors() {
         ("--table-limit 0", "from 1 to 2147483647"),
         ("--table-limit 2^31", "from 1 to 2147483647"),
         ("--max-streams 0", "too small"),
-        ("--max-memory 512", "16MiB or more"),
+        ("--max-memory 512", "from 16MiB"),
         ("--max-memory lots", "like 512MiB"),
         ("--keepalive 0s", "from 1ms to 1day"),
         ("--allow-origin *", "not one origin"),

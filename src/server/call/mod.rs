@@ -63,7 +63,7 @@ impl Service<Request<Body>> for Calls {
             ticket,
             record: Record::start(&self.metrics, method),
         };
-        if !method.is_some_and(|method| method.is_standing) {
+        if !call.is_standing() {
             call.ticket.delay_shutdown();
         }
         call.answer(self.routes.clone(), request).boxed()
@@ -97,13 +97,20 @@ impl Call {
         Ok(response.map(|begun| self.send(begun)))
     }
 
+    fn is_standing(&self) -> bool {
+        self.method.is_some_and(|method| method.is_standing)
+    }
+
     /// Completes when the call must end early, with `late` if that is for its deadline.
     async fn cutoff(&self, late: Error) -> Status {
+        // A client may need reflection to read why its other calls were ended.
+        let is_spared = self.is_standing();
         // Boxed, since most calls never get as far as polling this.
         Box::pin(async {
             tokio::select! {
                 Some(()) = OptionFuture::from(self.deadline.map(sleep_until)) => late.into(),
-                () = self.ticket.peer.shutdown.grace_is_over() => Error::ShuttingDown.into(),
+                () = self.ticket.peer.shutdown.grace_is_over(), if !is_spared => Error::ShuttingDown.into(),
+                else => std::future::pending().await,
             }
         })
         .await
@@ -155,8 +162,8 @@ impl Call {
 
     /// Produces a chunk whenever the one before it is written, and then the trailers.
     async fn stream(mut self, mut body: Body, sender: mpsc::Sender<Frame<Bytes>>) {
-        let is_game = self.method.is_some_and(|method| !method.is_standing);
-        let late = if is_game { Error::DeadlinePassedInGame } else { Error::DeadlinePassed };
+        let late =
+            if self.is_standing() { Error::DeadlinePassed } else { Error::DeadlinePassedInGame };
         let pump = async {
             loop {
                 let place = sender.reserve().await.map_err(|_| Status::cancelled(""))?;
