@@ -4,6 +4,8 @@ use std::{env, error::Error, fs, path::PathBuf};
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");
+    // The crate embeds every file in this folder, and must notice a new one.
+    println!("cargo::rerun-if-changed=web");
     let out = PathBuf::from(env::var("OUT_DIR")?);
 
     let mut schema = protox::Compiler::new(["proto"])?;

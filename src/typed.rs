@@ -2,7 +2,7 @@
 //!
 //! Each error quotes the text and says what would work.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -64,12 +64,32 @@ fn magnitude(text: &str) -> Option<u64> {
     }
 }
 
-/// Decimal digits, with single underscores between them.
+/// The exact value of a number as programs print it, like `-12`, `3.0` or `1.5e+07`, if whole.
+pub fn decimal(text: &str) -> Option<i128> {
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let fraction = fraction.trim_end_matches('0');
+    let digits: i128 = format!("{whole}{fraction}").parse().ok().filter(|_| !whole.is_empty())?;
+    let shift = exponent.parse::<i64>().ok()?.checked_sub(fraction.len() as i64)?;
+    let scale = 10_i128.checked_pow(shift.unsigned_abs().try_into().ok()?)?;
+    if shift < 0 {
+        (digits % scale == 0).then(|| digits / scale)
+    } else {
+        digits.checked_mul(scale)
+    }
+}
+
+/// Decimal digits, with single underscores between them, or in threes as the page prints them.
+/// A plain space does not join digits, since it may as well part two numbers.
 fn digits(text: &str) -> Option<u64> {
-    if text.split('_').any(str::is_empty) {
+    const THIN: [char; 3] = ['\u{2009}', '\u{202f}', '\u{a0}'];
+    let mut groups = text.split(THIN).map(str::len);
+    let in_threes = groups.next() <= Some(3) && groups.all(|len| len == 3);
+    let parts = || text.split(THIN).flat_map(|group| group.split('_'));
+    if parts().any(str::is_empty) || (text.contains(THIN) && !in_threes) {
         return None;
     }
-    text.chars().filter(|&c| c != '_').try_fold(0_u64, |value, c| {
+    parts().flat_map(str::chars).try_fold(0_u64, |value, c| {
         Some(value.saturating_mul(10).saturating_add(c.to_digit(10)?.into()))
     })
 }
@@ -129,6 +149,17 @@ pub fn listen_address(text: &str) -> Result<SocketAddr, String> {
     })
 }
 
+/// Where this machine reaches a server that listens on `address`.
+pub fn reachable(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        address.set_ip(match address {
+            SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
+            SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
+        });
+    }
+    address
+}
+
 /// An origin in the form that browsers send: lower case, with no path or default port.
 pub fn origin(text: &str) -> Result<HeaderValue, String> {
     let canonical = |uri: Uri| {
@@ -159,21 +190,15 @@ pub fn quote(text: &str) -> String {
 mod tests {
     use super::*;
 
+    /// The page's tests read the same list.
     #[test]
-    fn accepted_spellings_are_read_exactly() {
-        for (text, n) in [
-            ("1", 1),
-            ("007", 7),
-            ("1_000_000", 1_000_000),
-            ("1e6", 1_000_000),
-            ("9e18", 9_000_000_000_000_000_000),
-            ("9007199254740993e1", 90_071_992_547_409_930),
-            ("2^20", 1 << 20),
-            ("3^39", 4_052_555_153_018_976_267),
-            ("1^99999999999999999999999", 1),
-            ("9223372036854775807", i64::MAX),
-        ] {
-            assert_eq!(board(text).map(Board::get), Ok(n), "{text}");
+    fn the_listed_spellings_are_read_exactly_or_refused() {
+        let cases: serde_json::Value = include_str!("../tests/numbers.json").parse().unwrap();
+        for (text, n) in cases["accepted"].as_object().unwrap() {
+            assert_eq!(board(text).unwrap().to_string(), n.as_str().unwrap(), "{text}");
+        }
+        for text in cases["refused"].as_array().unwrap() {
+            assert!(board(text.as_str().unwrap()).is_err(), "{text}");
         }
     }
 

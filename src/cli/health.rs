@@ -1,7 +1,6 @@
 //! `health`
 
 use std::io::{self, Write};
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::ensure;
 use http::Uri;
@@ -36,13 +35,7 @@ impl Health {
 /// Where `serve` would listen in this environment.
 fn own_server() -> anyhow::Result<Uri> {
     let listen = std::env::var(LISTEN_VARIABLE).unwrap_or(DEFAULT_LISTEN.to_owned());
-    let mut address = typed::listen_address(&listen)
+    let address = typed::listen_address(&listen)
         .map_err(|why| BadUsage(format!("{LISTEN_VARIABLE}: {why}")))?;
-    if address.ip().is_unspecified() {
-        address.set_ip(match address {
-            SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
-            SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
-        });
-    }
-    Ok(address.to_string().parse()?)
+    Ok(typed::reachable(address).to_string().parse()?)
 }

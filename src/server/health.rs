@@ -1,13 +1,24 @@
-//! `grpc.health.v1`. tonic's own ends a `Watch` of an unknown service, which must stay open.
+//! `/healthz` and `grpc.health.v1`. tonic's own ends a `Watch` of an unknown service, which
+//! must stay open.
 
+use axum::routing::{MethodRouter, get};
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
+use http::StatusCode;
 use tonic::{Request, Response, Result, Status};
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse, health_server};
 
 use super::shutdown::Shutdown;
 use crate::proto::SERVICE_NAME;
+
+pub fn probe(shutdown: &Shutdown) -> MethodRouter {
+    let shutdown = shutdown.clone();
+    get(async move || match shutdown.has_begun() {
+        false => (StatusCode::OK, "serving\n"),
+        true => (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n"),
+    })
+}
 
 pub struct Health(pub Shutdown);
 
@@ -41,5 +52,21 @@ impl health_server::Health for Health {
         let all = stream::iter([now]).chain(later.take((now == ServingStatus::Serving).into()));
         let answers = all.map(|status| Ok(HealthCheckResponse { status: status.into() }));
         Ok(answers.chain(stream::pending()).boxed().into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tower::ServiceExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_probe_turns_503_when_a_shutdown_begins() {
+        let shutdown = Shutdown::default();
+        let probe = probe(&shutdown);
+        shutdown.begin();
+        let answer = probe.oneshot(http::Request::new(String::new())).await.unwrap();
+        assert_eq!(answer.status(), StatusCode::SERVICE_UNAVAILABLE);
     }
 }

@@ -34,8 +34,9 @@ use self::transport::{Listener, Transport, Workers};
 use crate::game::Table;
 use crate::service::Shared;
 use crate::service::limits::Limits;
+use crate::typed::reachable;
 
-/// The service with health, reflection and gRPC-Web, on threads of its own.
+/// The service with health, reflection, gRPC-Web, JSON and the page, on threads of its own.
 pub struct Server {
     listener: TcpListener,
     metrics_listener: Option<TcpListener>,
@@ -74,7 +75,7 @@ impl Server {
         let workers = Workers::start(transport, settings.max_connections, || {
             let routes = router::with_game(standard.clone(), &shared);
             let calls = Calls { routes, metrics: Arc::new(Metrics::clone(&metrics)) };
-            Protocols::new(calls, &settings.allow_origin)
+            Protocols::new(calls, &settings, &shutdown)
         })?;
         Ok(Self { listener, metrics_listener, metrics, workers, shutdown, shared, settings })
     }
@@ -91,6 +92,7 @@ impl Server {
         }
         info!(
             address = %listener.local_addr()?,
+            page = %format_args!("{}://{}/", settings.scheme(), reachable(listener.local_addr()?)),
             tls = settings.tls_cert.is_some(),
             mutual_tls = settings.tls_client_ca.is_some(),
             max_memory = settings.max_memory(),

@@ -65,7 +65,7 @@ pub struct Settings {
     #[arg(long, env = "DIVISOR_GAME_TLS_CLIENT_CA", value_name = "FILE", requires = "tls_cert")]
     pub(super) tls_client_ca: Option<PathBuf>,
 
-    /// Let this origin's pages call over gRPC-Web; repeat it, or separate with commas
+    /// Let this origin's pages call the server; repeat it, or separate with commas
     #[arg(long, env = "DIVISOR_GAME_ALLOW_ORIGIN", value_name = "ORIGIN")]
     #[arg(value_delimiter = ',', value_parser = typed::origin)]
     pub(super) allow_origin: Vec<HeaderValue>,
@@ -81,6 +81,10 @@ impl Settings {
     #[must_use]
     pub fn with_table_limit(self, table_limit: u32) -> Self {
         Self { table_limit, ..self }
+    }
+
+    pub(super) fn scheme(&self) -> &'static str {
+        if self.tls_cert.is_some() { "https" } else { "http" }
     }
 
     pub(super) fn max_memory(&self) -> usize {

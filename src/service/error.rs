@@ -24,6 +24,8 @@ pub enum Error {
     IllegalMove { index: usize, why: IllegalTake },
     #[error(transparent)]
     BeyondLimit(#[from] BeyondLimit),
+    #[error("the request cannot be read as JSON: {0}")]
+    BadJson(String),
     /// With the code that tonic chose, which differs for a compressed request.
     #[error("the request has more than {MAX_REQUEST_BYTES} bytes, as sent or once unpacked")]
     RequestTooLarge(Code),
@@ -60,6 +62,7 @@ impl Error {
         match self {
             Self::InvalidField { .. } => (Code::InvalidArgument, "INVALID_FIELD"),
             Self::IllegalMove { .. } => (Code::InvalidArgument, "ILLEGAL_MOVE"),
+            Self::BadJson(_) => (Code::InvalidArgument, "INVALID_JSON"),
             Self::BeyondLimit(_) => (Code::OutOfRange, "BEYOND_METHOD_LIMIT"),
             Self::RequestTooLarge(code) => (*code, "REQUEST_TOO_LARGE"),
             Self::TooManyStreams(_) => (Code::ResourceExhausted, "TOO_MANY_STREAMS"),

@@ -57,12 +57,8 @@ impl GameService {
         work: impl FnOnce(&Table) -> Result<T, Error> + Send + 'static,
     ) -> Result<Response<T>> {
         let Some(bytes) = workspace else { return Ok(Response::new(work(&self.0.table)?)) };
-        let shared = Arc::clone(&self.0);
-        let job = share(extensions).pool.run(move || {
-            // Not on the connection's account, which its waiting calls may have filled.
-            let _held = shared.limits.memory.account(0).hold(bytes)?;
-            work(&shared.table)
-        });
+        let table = Arc::clone(&self.0.table);
+        let job = share(extensions).pool.run(bytes, move || work(&table));
         // Boxed, so that the future of a light call stays small.
         Ok(Response::new(Box::pin(job).await?))
     }

@@ -5,6 +5,7 @@ mod bad_bytes;
 mod commands;
 mod fairness;
 mod harness;
+mod json;
 mod limits;
 mod memory;
 #[path = "../naive/mod.rs"]

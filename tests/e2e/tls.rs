@@ -154,6 +154,8 @@ async fn http1_is_offered_for_browsers_and_proxies() {
     let connecting =
         TlsConnector::from(Arc::new(config)).connect(server.address.ip().into(), socket);
     let mut stream = connecting.await.unwrap();
-    stream.write_all(b"OPTIONS / HTTP/1.0\r\n\r\n").await.unwrap();
-    assert!(until_closed(stream).await.starts_with(b"HTTP/1.0 200"));
+    let head = "content-type: application/json\r\ncontent-length: 7";
+    let call = format!("POST /{SERVICE}/Solve HTTP/1.0\r\n{head}\r\n\r\n{{\"n\":4}}");
+    stream.write_all(call.as_bytes()).await.unwrap();
+    assert!(String::from_utf8(until_closed(stream).await).unwrap().contains("PLAYER_ALICE"));
 }

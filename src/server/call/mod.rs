@@ -1,7 +1,7 @@
 //! The layer that owns a call from its headers to its last byte: its deadline, its part in a
 //! shutdown, its memory, its turns, its log line and its metrics.
 
-mod deadline;
+pub mod deadline;
 pub mod request;
 pub mod ticket;
 
@@ -208,14 +208,16 @@ async fn route(
     {
         return Err(Error::RequestTooLarge(code).into());
     }
-    let mut ready = Vec::with_capacity(2);
-    while (data_bytes(&ready) < ROOM || !method.descriptor.is_server_streaming())
-        && !body.is_end_stream()
+    let (mut ready, mut is_over) = (Vec::with_capacity(2), body.is_end_stream());
+    while !is_over
+        && (data_bytes(&ready) < ROOM || !method.descriptor.is_server_streaming())
         && let Poll::Ready(Some(frame)) = poll!(body.frame())
     {
-        ready.push(frame?);
+        let frame = frame?;
+        is_over = frame.is_trailers();
+        ready.push(frame);
     }
-    Ok(Response::from_parts(head, Begun { ready, rest: (!body.is_end_stream()).then_some(body) }))
+    Ok(Response::from_parts(head, Begun { ready, rest: (!is_over).then_some(body) }))
 }
 
 fn data_bytes(frames: &[Frame<Bytes>]) -> usize {

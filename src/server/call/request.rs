@@ -13,7 +13,7 @@ use crate::service::limits::memory::Hold;
 pub const WINDOW: usize = 128 << 10;
 /// A stream of requests is read only as it is answered, so it may fill its window.
 pub const STREAMED: usize = WINDOW + (192 << 10);
-/// gRPC puts a flag for compression and a length before each message.
+/// gRPC puts a flag for compression and a length before each message. JSON has neither.
 const PREFIX: usize = 5;
 /// A request up to this size is counted with its head.
 const TINY: usize = 128;
@@ -33,8 +33,10 @@ pub async fn read(mut body: Body, held: &Hold) -> Result<Bytes, Status> {
     while let Some(frame) = body.frame().await {
         bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
         held.raise_to(bytes.capacity().saturating_sub(TINY))?;
-        let declared =
-            bytes.first_chunk::<PREFIX>().map_or(0, |&[_, n @ ..]| u32::from_be_bytes(n));
+        let declared = match *bytes {
+            [0 | 1, a, b, c, d, ..] => u32::from_be_bytes([a, b, c, d]),
+            _ => 0,
+        };
         if declared as usize > MAX_REQUEST_BYTES || bytes.len() > PREFIX + MAX_REQUEST_BYTES {
             break;
         }
@@ -42,7 +44,7 @@ pub async fn read(mut body: Body, held: &Hold) -> Result<Bytes, Status> {
     Ok(bytes.into())
 }
 
-/// Whether decoding it takes no time to speak of.
+/// Whether it is short and uncompressed, as gRPC or as JSON.
 pub fn is_tiny(request: &[u8]) -> bool {
-    request.len() <= TINY && request.first() == Some(&0)
+    request.len() <= TINY && matches!(request, [0 | b'{', ..])
 }

@@ -1,9 +1,13 @@
-//! Tells gRPC from what else reaches the port, and turns away what is no call.
+//! Tells gRPC from what else reaches the port: gRPC-Web, JSON, the page, and mistakes.
+
+mod json;
+mod page;
 
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::{Request, State};
+use axum::extract::Request;
+use axum::middleware::{Next, from_fn};
 use axum::response::{IntoResponse, Response};
 use futures_util::{FutureExt, TryFutureExt};
 use http::{HeaderValue, Method, StatusCode, Version, header};
@@ -13,9 +17,11 @@ use tonic_web::GrpcWebLayer;
 use tower::{Layer, Service, ServiceExt};
 use tower_http::cors::{AllowHeaders, CorsLayer};
 
+use self::json::Json;
 use super::call::ticket::Ticket;
 use super::call::{ANSWER, Calls};
-use super::methods;
+use super::shutdown::Shutdown;
+use super::{Settings, health, methods};
 
 /// Everything that one worker serves.
 pub struct Protocols {
@@ -24,8 +30,14 @@ pub struct Protocols {
 }
 
 impl Protocols {
-    pub fn new(calls: Calls, origins: &[HeaderValue]) -> Self {
-        let others = Router::new().fallback(other).layer(cors(origins)).with_state(calls.clone());
+    pub fn new(calls: Calls, settings: &Settings, shutdown: &Shutdown) -> Self {
+        let (web, json, scheme) = (calls.clone(), Json::new(calls.clone()), settings.scheme());
+        let others = page::routes()
+            .route("/healthz", health::probe(shutdown))
+            .route_layer(from_fn(hold_answer))
+            .fallback(move |request| call(web, json, scheme, request))
+            .layer(cors(&settings.allow_origin))
+            .with_state(());
         Self { calls, others }
     }
 
@@ -53,23 +65,56 @@ fn content_type<B>(request: &http::Request<B>) -> &str {
     value.and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
-async fn other(State(calls): State<Calls>, request: Request) -> Response {
-    let is_post = request.method() == Method::POST;
-    let web = content_type(&request).strip_prefix("application/grpc-web");
+async fn call(calls: Calls, json: Json, scheme: &str, request: Request) -> Response {
+    let (kind, is_post) = (content_type(&request), request.method() == Method::POST);
+    let web = kind.strip_prefix("application/grpc-web");
     if is_post && matches!(web, Some("" | "+proto" | "-text" | "-text+proto")) {
         return GrpcWebLayer::new().layer(calls).oneshot(request).await.into_response();
     }
-    if Ticket::of(&request).memory.raise_to(ANSWER).is_err() {
-        StatusCode::SERVICE_UNAVAILABLE.into_response()
-    } else if methods::Method::at(request.uri().path()).is_none() {
-        let line = "This is a gRPC server; to see its methods, run grpcurl HOST:PORT describe\n";
-        (StatusCode::NOT_FOUND, line).into_response()
-    } else if !is_post {
-        let line = "A call is a POST; make one with a gRPC client such as grpcurl\n";
-        (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")], line).into_response()
-    } else {
-        let line = "Send application/grpc over HTTP/2, or application/grpc-web\n";
-        (StatusCode::UNSUPPORTED_MEDIA_TYPE, line).into_response()
+    let essence = kind.split(';').next().unwrap_or_default().trim();
+    let refusal = match methods::Method::at(request.uri().path()) {
+        Some(method) if is_post && essence.eq_ignore_ascii_case("application/json") => {
+            return json.answer(method, request).await;
+        }
+        Some(method) if is_post => {
+            let line =
+                format!("Send JSON, gRPC or gRPC-Web, as in: {}", curl(scheme, method, &request));
+            (StatusCode::UNSUPPORTED_MEDIA_TYPE, line).into_response()
+        }
+        Some(method) => {
+            let line = format!("A call is a POST, as in: {}", curl(scheme, method, &request));
+            (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")], line).into_response()
+        }
+        None => {
+            let line =
+                "Nothing is here. The page is at /, and /divisor_game.proto has the methods.\n";
+            (StatusCode::NOT_FOUND, line).into_response()
+        }
+    };
+    out_of_memory(&request).unwrap_or(refusal)
+}
+
+/// A command that makes this call, as a line.
+fn curl(scheme: &str, method: &methods::Method, request: &Request) -> String {
+    let header = || request.headers().get(header::HOST)?.to_str().ok();
+    let host = request.uri().authority().map(|host| host.as_str()).or_else(header);
+    let is_inert = |c: char| c.is_ascii_alphanumeric() || "._-:[]".contains(c);
+    let host = host.filter(|host| host.len() < 300 && host.chars().all(is_inert));
+    let json = method.descriptor.input().get_field_by_name("n").map_or("{}", |_| r#"{"n": 1000}"#);
+    let (host, path) = (host.unwrap_or("HOST:PORT"), request.uri().path());
+    format!("curl --json '{json}' '{scheme}://{host}{path}'\n")
+}
+
+/// An answer that is no call's may go unread too.
+fn out_of_memory(request: &Request) -> Option<Response> {
+    let held = Ticket::of(request).memory.raise_to(ANSWER);
+    held.is_err().then(|| StatusCode::SERVICE_UNAVAILABLE.into_response())
+}
+
+async fn hold_answer(request: Request, next: Next) -> Response {
+    match out_of_memory(&request) {
+        Some(refusal) => refusal,
+        None => next.run(request).await,
     }
 }
 

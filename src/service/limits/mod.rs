@@ -38,8 +38,8 @@ pub struct Share {
 
 impl Limits {
     pub fn new(max_memory: usize, max_games: usize) -> Self {
-        let (slots, pool) = (Arc::new(Semaphore::new(max_games)), Pool::new(cores()));
-        Self { memory: Budget::new(max_memory), max_games, slots, pool }
+        let (memory, slots) = (Budget::new(max_memory), Semaphore::new(max_games).into());
+        Self { pool: Pool::new(cores(), Arc::clone(&memory)), memory, max_games, slots }
     }
 
     pub fn share(&self) -> Arc<Share> {

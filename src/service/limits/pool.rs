@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use tokio::sync::{Mutex, Semaphore};
 
+use super::memory::Budget;
 use crate::service::Error;
 
 /// How many jobs may wait behind an earlier one from their own connection.
 const BACKLOG: usize = 1024;
 
 pub struct Pool {
+    memory: Arc<Budget>,
     backlog: Semaphore,
     threads: Arc<Semaphore>,
 }
@@ -22,8 +24,9 @@ pub struct Lane {
 }
 
 impl Pool {
-    pub fn new(threads: usize) -> Arc<Self> {
-        Arc::new(Self { backlog: Semaphore::new(BACKLOG), threads: Semaphore::new(threads).into() })
+    pub fn new(threads: usize, memory: Arc<Budget>) -> Arc<Self> {
+        let (backlog, threads) = (Semaphore::new(BACKLOG), Semaphore::new(threads).into());
+        Arc::new(Self { memory, backlog, threads })
     }
 
     pub fn lane(self: &Arc<Self>) -> Lane {
@@ -32,12 +35,15 @@ impl Pool {
 }
 
 impl Lane {
+    /// Runs `work`, which needs `workspace` bytes while it does.
+    ///
     /// Dropping the future gives up its place, so nothing is started for a caller who has left.
     pub async fn run<T: Send + 'static>(
         &self,
+        workspace: usize,
         work: impl FnOnce() -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let Pool { backlog, threads } = &*self.pool;
+        let Pool { memory, backlog, threads } = &*self.pool;
         let front = match self.front.try_lock() {
             Ok(front) => front,
             Err(_) => {
@@ -47,8 +53,10 @@ impl Lane {
         };
         let thread = Arc::clone(threads).acquire_owned().await;
         drop(front);
+        // Not on the connection's account, which its waiting calls may have filled.
+        let held = memory.account(0).hold(workspace)?;
         let job = tokio::task::spawn_blocking(move || {
-            let _thread = thread;
+            let _held = (thread, held);
             work()
         });
         job.await?
@@ -66,15 +74,15 @@ mod tests {
     #[tokio::test]
     async fn waiting_work_is_bounded_and_dropped_with_its_caller_and_others_pass_it() {
         static RAN: AtomicUsize = AtomicUsize::new(0);
-        let pool = Pool::new(1);
+        let pool = Pool::new(1, Budget::new(0));
         let (busy, other) = (pool.lane(), pool.lane());
         let job = |lane| {
-            let job = Lane::run(lane, || Ok(RAN.fetch_add(1, Ordering::SeqCst)));
+            let job = Lane::run(lane, 0, || Ok(RAN.fetch_add(1, Ordering::SeqCst)));
             Box::pin(tokio::task::unconstrained(job))
         };
 
         let (release, released) = std::sync::mpsc::channel::<()>();
-        let mut running = Box::pin(busy.run(move || Ok(released.recv())));
+        let mut running = Box::pin(busy.run(0, move || Ok(released.recv())));
         assert!(poll!(&mut running).is_pending());
         let mut waiting: Vec<_> = (0..=BACKLOG).map(|_| job(&busy)).collect();
         for job in &mut waiting {
