@@ -1,0 +1,44 @@
+// The real binary, and a proxy that puts a path prefix and faults in front of it.
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createServer, request } from "node:http";
+import { createInterface } from "node:readline";
+
+const BINARY = process.env.BINARY ?? "../../target/debug/divisor-game";
+const PREFIX = "/games/divisor/";
+
+export async function serve({ listen = "127.0.0.1:0", flags = [] } = {}) {
+  const child = spawn(BINARY, ["--listen", listen, "--table-limit", "1e6", ...flags], {
+    stdio: ["ignore", "pipe", "ignore"],
+  });
+  const exited = once(child, "exit");
+  for await (const line of createInterface(child.stdout)) {
+    const address = line.replace("listening on ", "");
+    const stop = () => {
+      child.kill();
+      return exited;
+    };
+    return { address, url: `http://${address}/`, stop };
+  }
+  throw new Error(`${BINARY} did not start`);
+}
+
+/** Calls named in `failing` get an error, and those in `hanging` no answer, until taken out. */
+export async function proxy(t, server) {
+  const [failing, hanging] = [new Set(), new Set()];
+  const front = createServer((incoming, outgoing) => {
+    const { url, method, headers } = incoming;
+    const call = url.split("/").at(-1);
+    if (!url.startsWith(PREFIX)) return outgoing.writeHead(404).end();
+    if (failing.has(call)) return outgoing.writeHead(502).end("Bad Gateway");
+    if (hanging.has(call)) return;
+    const onward = request(server.url + url.slice(PREFIX.length), { method, headers }, (answer) =>
+      answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers)),
+    );
+    incoming.pipe(onward.on("error", () => outgoing.destroy()));
+  });
+  await once(front.listen(0, "127.0.0.1"), "listening");
+  t.after(() => front.close().closeAllConnections());
+  return { url: `http://127.0.0.1:${front.address().port}${PREFIX}`, failing, hanging };
+}

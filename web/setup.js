@@ -1,0 +1,79 @@
+// What defines a game, as the form, the address and a pasted record give it.
+
+import { Line } from "./line.js";
+import { BadInput, integer, LARGEST, quote } from "./numbers.js";
+
+/** Each but the user is a strategy of the service, under the command line's name for it. */
+export const SIDES = new Map([
+  ["optimal", "Optimal"],
+  ["take-one", "Take one"],
+  ["take-largest", "Take largest"],
+  ["random", "Random"],
+  ["you", "You"],
+]);
+
+export const PACES = new Map([
+  ["0", "Instant"],
+  ["100", "Fast"],
+  ["400", "Steady"],
+  ["1200", "Slow"],
+]);
+
+const DEFAULTS = { n: "1e6", alice: "optimal", bob: "optimal", pace: "400", seed: "0" };
+
+/** @typedef {typeof DEFAULTS} Setup */
+
+/** @param {URLSearchParams | FormData} source */
+export function setupFrom(source) {
+  const entries = Object.entries(DEFAULTS);
+  return /** @type {Setup} */ (
+    Object.fromEntries(entries.map(([key, value]) => [key, `${source.get(key) ?? value}`.trim()]))
+  );
+}
+
+/**
+ * Checks every field, and gives the game's empty line.
+ * @param {Setup} setup
+ */
+export function lineOf(setup) {
+  const line = new Line(integer("board", setup.n, 1n));
+  checkChoice("strategy", setup.alice, SIDES);
+  checkChoice("strategy", setup.bob, SIDES);
+  checkChoice("pace", setup.pace, PACES);
+  seedOf(setup);
+  return line;
+}
+
+/** @param {Setup} setup */
+export function seedOf({ seed }) {
+  return integer("seed", seed || "0", -LARGEST - 1n);
+}
+
+/** @param {string} side */
+export function strategyOf(side) {
+  return side === "you" ? undefined : `STRATEGY_${side.toUpperCase().replaceAll("-", "_")}`;
+}
+
+/**
+ * Reads `24: 3 1 5`, bare takes from the board of `form`, or the JSON lines of PlayGame.
+ * @param {string} text @param {Setup} form
+ */
+export function readRecord(text, form) {
+  /** @param {string} key */
+  const values = (key) => text.match(new RegExp(`(?<="${key}": ?")\\d+`, "g")) ?? [];
+  const [, n = form.n, takes = ""] = text.startsWith("{")
+    ? [text, values("before")[0], values("take").join(" ")]
+    : (/^(?:([^:]*):)?(.*)/s.exec(text) ?? []);
+  const setup = { ...form, n: n.trim(), alice: "you", bob: "you" };
+  const line = lineOf(setup);
+  const problem = line.read(takes);
+  if (line.length === 0) throw new BadInput(problem || "Paste a board and takes, like 24: 3 1 5.");
+  return { setup, line, problem };
+}
+
+/** @param {string} what @param {string} text @param {Map<string, string>} choices */
+function checkChoice(what, text, choices) {
+  if (choices.has(text)) return;
+  const names = [...choices.keys()].join(", ");
+  throw new BadInput(`The ${what} ${quote(text)} should be one of ${names}.`);
+}
