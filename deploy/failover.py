@@ -1,6 +1,7 @@
-"""Stops one of two replicas behind HAProxy in mid-traffic, and checks that nothing is lost."""
+"""Stops, starts and adds replicas behind HAProxy in mid-traffic: no call may be lost."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -8,9 +9,11 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import timedelta
+from http.client import HTTPConnection
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import grpc
 
@@ -21,6 +24,17 @@ HERE = Path(__file__).parent
 GAMES = 8
 CALLERS = 4
 PATIENCE = 60
+TCP_BALANCER = """
+listen replicas
+    bind "$FRONT"
+    balance roundrobin
+    option redispatch 1
+    timeout connect 1s
+    timeout client 90s
+    timeout server 90s
+    server replica-1 "$REPLICA_1"
+    server replica-2 "$REPLICA_2"
+"""
 
 
 def start(stack: ExitStack, command: list[str], **env: str) -> subprocess.Popen[str]:
@@ -30,12 +44,20 @@ def start(stack: ExitStack, command: list[str], **env: str) -> subprocess.Popen[
     return process
 
 
-def start_replica(stack: ExitStack, binary: str) -> tuple[subprocess.Popen[str], str]:
+def start_replica(stack: ExitStack, binary: str, **env: str) -> tuple[subprocess.Popen[str], str]:
     # The grace is shorter than a game, so SIGTERM breaks streams too.
-    flags = ["--listen=127.0.0.1:0", "--table-limit=1e6", "--shutdown-grace=300ms"]
-    replica = start(stack, [binary, *flags], RUST_LOG="warn")
+    flags = ["--table-limit=1e6", "--shutdown-grace=300ms"]
+    env = {"RUST_LOG": "warn", "DIVISOR_GAME_LISTEN": "127.0.0.1:0"} | env
+    replica = start(stack, [binary, *flags], **env)
     assert replica.stdout
     return replica, replica.stdout.readline().split()[-1]
+
+
+def start_proxy(stack: ExitStack, config: Path, first: str, second: str) -> str:
+    front = free_address()
+    command = ["haproxy", "-q", "-db", "-f", str(config)]
+    start(stack, command, FRONT=front, REPLICA_1=first, REPLICA_2=second)
+    return front
 
 
 def connect(stack: ExitStack, address: str) -> DivisorGameServiceStub:
@@ -85,13 +107,11 @@ def keep_solving(client: DivisorGameServiceStub, done: threading.Event) -> int:
     return n
 
 
-def check(binary: str, how: signal.Signals) -> None:
+def check_failover(binary: str, how: signal.Signals) -> None:
     with ExitStack() as stack:
         victim, first = start_replica(stack, binary)
         survivor, second = start_replica(stack, binary)
-        front = free_address()
-        proxy = ["haproxy", "-q", "-db", "-f", str(HERE / "haproxy.cfg")]
-        start(stack, proxy, FRONT=front, REPLICA_1=first, REPLICA_2=second)
+        front = start_proxy(stack, HERE / "haproxy.cfg", first, second)
         client, direct = connect(stack, front), connect(stack, second)
         pool = stack.enter_context(ThreadPoolExecutor(GAMES + CALLERS))
         under_way, done = threading.Barrier(GAMES + 1), threading.Event()
@@ -121,6 +141,57 @@ def check(binary: str, how: signal.Signals) -> None:
         assert "no replica is available" in str(error), error
 
 
+def check_slow_start(binary: str) -> None:
+    """A replica that is still building its table gets no call, though games crowd the line."""
+    with ExitStack() as stack:
+        second = free_address()
+        front = start_proxy(stack, HERE / "haproxy.cfg", start_replica(stack, binary)[1], second)
+        client = connect(stack, front)
+        idle = pb.PlayGameRequest(n=1000, pace=timedelta(seconds=60))
+        games = [client.PlayGame(idle, timeout=PATIENCE) for _ in range(150)]
+        assert all(next(game).HasField("started") for game in games)
+
+        flags = [f"--listen={second}", "--table-limit=2e9"]
+        slow = start(stack, [binary, *flags], RUST_LOG="warn")
+        # Long enough for several of the proxy's checks.
+        calls, end = 0, time.monotonic() + 4
+        while time.monotonic() < end:
+            client.Solve(pb.SolveRequest(n=4), timeout=3)
+            calls += 1
+        assert slow.poll() is None
+        print(f"slow start: {calls} calls answered beside {len(games)} games")
+
+
+def check_scale_up(binary: str) -> None:
+    """Behind a balancer of connections, a client that never hangs up finds a new replica."""
+    with ExitStack() as stack:
+        config = Path(stack.enter_context(TemporaryDirectory())) / "tcp.cfg"
+        config.write_text(TCP_BALANCER)
+        first = start_replica(stack, binary, DIVISOR_GAME_MAX_CONNECTION_AGE="500ms")[1]
+        second, metrics = free_address(), free_address()
+        client = connect(stack, start_proxy(stack, config, first, second))
+        client.Solve(pb.SolveRequest(n=4), timeout=10)
+
+        start_replica(
+            stack, binary, DIVISOR_GAME_LISTEN=second, DIVISOR_GAME_METRICS_LISTEN=metrics
+        )
+        calls, end = 0, time.monotonic() + PATIENCE
+        while not has_solved(metrics):
+            assert time.monotonic() < end, "the new replica got no call"
+            client.Solve(pb.SolveRequest(n=4), timeout=10)
+            calls += 1
+        print(f"scale-up: the new replica was found within {calls} calls")
+
+
+def has_solved(metrics: str) -> bool:
+    with closing(HTTPConnection(metrics)) as connection:
+        connection.request("GET", "/metrics")
+        text = connection.getresponse().read().decode()
+    return re.search(r'started_total{grpc_method="Solve".* [1-9]', text) is not None
+
+
 if __name__ == "__main__":
     for how in (signal.SIGTERM, signal.SIGKILL):
-        check(sys.argv[1], how)
+        check_failover(sys.argv[1], how)
+    check_slow_start(sys.argv[1])
+    check_scale_up(sys.argv[1])

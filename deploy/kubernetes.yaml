@@ -5,6 +5,9 @@ metadata:
   name: divisor-game
 spec:
   replicas: 2
+  # An old pod goes only once every client knows its successor: after the connection age, DNS's
+  # cache and gRPC's wait between look-ups, each about 30 s.
+  minReadySeconds: 100
   strategy:
     rollingUpdate: { maxUnavailable: 0 }
   selector:
@@ -21,9 +24,9 @@ spec:
           image: divisor-game:0.1.0
           args:
             - serve
-            - --listen=0.0.0.0:50051
             - --table-limit=1e8
-            - --max-memory=384Mi
+            - --max-memory=512Mi
+            - --max-connection-age=30s
             - --shutdown-grace=10s
             - --metrics-listen=0.0.0.0:9090
             - --log-format=json
@@ -31,19 +34,19 @@ spec:
             - { name: grpc, containerPort: 50051 }
             - { name: metrics, containerPort: 9090 }
           resources:
-            # --max-memory, 100 MB for this table, and 20 MB.
-            requests: { cpu: "1", memory: 512Mi }
-            limits: { memory: 512Mi }
-          # Holds the other two probes off while the table is built.
+            # --max-memory, 96 Mi for this table, and 32 Mi for the program.
+            requests: { cpu: "1", memory: 640Mi }
+            limits: { memory: 640Mi }
+          # The metrics port stays in plaintext under TLS. This probe covers the table's build.
           startupProbe:
-            grpc: { port: 50051 }
+            httpGet: { port: metrics, path: /healthz }
             periodSeconds: 2
             failureThreshold: 60
           readinessProbe:
-            grpc: { port: 50051 }
+            httpGet: { port: metrics, path: /healthz }
             periodSeconds: 5
           livenessProbe:
-            grpc: { port: 50051 }
+            httpGet: { port: metrics, path: /healthz }
             timeoutSeconds: 3
           lifecycle:
             # Goes on serving while the pod's removal reaches every proxy and client.

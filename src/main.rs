@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use divisor_game::cli::{BadUsage, Command};
+use divisor_game::cli::{BadUsage, Command, Reported};
 
 /// Unlike glibc's allocator, it can be told without `unsafe` to give freed memory back.
 #[global_allocator]
@@ -21,6 +21,8 @@ fn main() -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    let _ = writeln!(io::stderr(), "error: {error:#}");
+    if !error.is::<Reported>() {
+        let _ = writeln!(io::stderr(), "error: {error:#}");
+    }
     ExitCode::from(if error.is::<BadUsage>() { 2 } else { 1 })
 }

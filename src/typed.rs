@@ -2,7 +2,7 @@
 //!
 //! Each error quotes the text and says what would work.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -48,6 +48,13 @@ where
         let side = if n < min { "small" } else { "large" };
         format!("{} is too {side}; write a number from {min} to {max}", quote(text))
     })
+}
+
+/// A setting's [`number`]. Templates hold numbers as floats, and print `1e+07` or `4096.0`.
+pub fn setting(text: &str, range: RangeInclusive<u32>) -> Result<u32, String> {
+    // `1.000` may mean a thousand.
+    let float = decimal(text).filter(|_| text.contains(['e', 'E']) || text.ends_with(".0"));
+    number(&float.map_or(text.to_owned(), |whole| whole.to_string()), range)
 }
 
 /// The value of one of the accepted spellings. It saturates, far above any valid number.
@@ -152,16 +159,26 @@ pub fn listen_address(text: &str) -> Result<SocketAddr, String> {
 /// Where this machine reaches a server that listens on `address`.
 pub fn reachable(mut address: SocketAddr) -> SocketAddr {
     if address.ip().is_unspecified() {
-        address.set_ip(match address {
-            SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
-            SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
+        // `[::]` takes IPv4 too, and a container often has no `::1`.
+        let by_ipv6 = address.is_ipv6() && UdpSocket::bind((Ipv6Addr::LOCALHOST, 0)).is_ok();
+        address.set_ip(if by_ipv6 {
+            Ipv6Addr::LOCALHOST.into()
+        } else {
+            Ipv4Addr::LOCALHOST.into()
         });
     }
     address
 }
 
+/// Origins between commas or spaces, perhaps in the brackets and quotes of a printed list.
+pub fn origins(text: &str) -> Result<Vec<HeaderValue>, String> {
+    let list = text.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(text);
+    let each = list.split(|c: char| c.is_whitespace() || ",\"'".contains(c));
+    each.filter(|one| !one.is_empty()).map(origin).collect()
+}
+
 /// An origin in the form that browsers send: lower case, with no path or default port.
-pub fn origin(text: &str) -> Result<HeaderValue, String> {
+fn origin(text: &str) -> Result<HeaderValue, String> {
     let canonical = |uri: Uri| {
         let (scheme, host) = (uri.scheme_str()?, uri.host().filter(|host| !host.contains('*'))?);
         let port = match (scheme, uri.port_u16()) {
@@ -170,7 +187,7 @@ pub fn origin(text: &str) -> Result<HeaderValue, String> {
         };
         format!("{scheme}://{host}{port}").parse().ok().filter(|_| uri.path() == "/")
     };
-    text.trim().to_lowercase().parse().ok().and_then(canonical).ok_or_else(|| {
+    text.to_lowercase().parse().ok().and_then(canonical).ok_or_else(|| {
         format!(
             "{} is not one origin; write it like http://localhost:5173, with no path or *",
             quote(text)

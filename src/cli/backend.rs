@@ -13,7 +13,7 @@ use super::remote::{self, Remote};
 use crate::game::Table;
 use crate::proto::{DivisorGameServiceClient, DivisorGameServiceServer};
 use crate::service::limits::Limits;
-use crate::service::{GameService, Shared};
+use crate::service::{Caller, GameService, Shared};
 
 pub type Client =
     DivisorGameServiceClient<BoxCloneService<Request<Body>, Response<Body>, BoxError>>;
@@ -39,7 +39,7 @@ impl Backend {
         let share = shared.limits.share();
         let server = DivisorGameServiceServer::new(GameService(shared))
             .map_request(move |mut request: Request<Body>| {
-                request.extensions_mut().insert(share.clone());
+                request.extensions_mut().insert(Caller::new(&share));
                 request
             })
             .map_err(BoxError::from);

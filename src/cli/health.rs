@@ -8,9 +8,9 @@ use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 
-use super::BadUsage;
 use super::remote::{self, PATIENCE, Remote};
 use super::serve::{DEFAULT_LISTEN, LISTEN_VARIABLE};
+use super::{BadUsage, variables};
 use crate::typed;
 
 #[derive(clap::Args)]
@@ -34,8 +34,9 @@ impl Health {
 
 /// Where `serve` would listen in this environment.
 fn own_server() -> anyhow::Result<Uri> {
-    let listen = std::env::var(LISTEN_VARIABLE).unwrap_or(DEFAULT_LISTEN.to_owned());
-    let address = typed::listen_address(&listen)
+    let listen = std::env::var(LISTEN_VARIABLE).unwrap_or_default();
+    let listen = Some(variables::clean(&listen)).filter(|listen| !listen.is_empty());
+    let address = typed::listen_address(listen.unwrap_or(DEFAULT_LISTEN))
         .map_err(|why| BadUsage(format!("{LISTEN_VARIABLE}: {why}")))?;
     Ok(typed::reachable(address).to_string().parse()?)
 }

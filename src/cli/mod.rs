@@ -2,6 +2,7 @@
 
 mod backend;
 mod health;
+mod log;
 mod moves;
 mod names;
 mod output;
@@ -12,15 +13,24 @@ mod resume;
 mod serve;
 mod solve;
 mod stdin;
+mod variables;
 
 use std::ffi::OsString;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
+
+use self::serve::Serve;
+use self::variables::Variables;
 
 /// An error that is the user's to fix: exit code 2.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct BadUsage(String);
+
+/// A failure that is already in the log: exit code 1.
+#[derive(Debug, thiserror::Error)]
+#[error("see the log")]
+pub struct Reported;
 
 /// Solves and replays the Divisor Game.
 ///
@@ -30,6 +40,7 @@ pub struct BadUsage(String);
 #[command(
     name = "divisor-game",
     version,
+    propagate_version = true,
     max_term_width = 100,
     after_help = "\
 Examples:
@@ -45,7 +56,7 @@ pub enum Command {
     #[command(
         after_help = "Example:\n  divisor-game serve --listen 0.0.0.0:50051 --table-limit 1e8"
     )]
-    Serve(serve::Serve),
+    Serve(Serve),
     /// Say who wins from each board, and how
     #[command(after_help = "\
 Examples:
@@ -78,16 +89,30 @@ impl Command {
     pub fn from_args() -> Self {
         let mut args: Vec<_> = std::env::args_os().collect();
         let commands = Self::command();
-        let chooses = |arg: &OsString| {
-            commands.find_subcommand(arg).is_some()
-                || ["help", "--help", "-h", "--version", "-V"].iter().any(|word| arg == word)
-        };
-        let starts_with_flag =
-            args.get(1).is_none_or(|arg| arg.to_string_lossy().starts_with("--"));
-        if starts_with_flag && !args.iter().skip(1).any(chooses) {
+        let is_about_all =
+            |arg: &str| !arg.starts_with("--") || ["--help", "--version"].contains(&arg);
+        if args.get(1).is_none_or(|arg| !is_about_all(&arg.to_string_lossy()))
+            && args.iter().skip(1).all(|arg| commands.find_subcommand(arg).is_none())
+        {
             args.insert(1, "serve".into());
         }
-        Self::parse_from(args)
+        if args[1] != "serve" {
+            return Self::parse_from(args);
+        }
+
+        let variables = Variables::read(&Serve::flags(), &args);
+        let full: Vec<_> = args.iter().cloned().chain(variables.as_args()).collect();
+        let commands =
+            commands.mut_subcommand("serve", |serve| serve.mut_args(|flag| flag.env(None)));
+        match commands.try_get_matches_from(&full).and_then(|all| Self::from_arg_matches(&all)) {
+            Ok(Self::Serve(mut serve)) => {
+                serve.variables = variables;
+                Self::Serve(serve)
+            }
+            Err(error) if error.use_stderr() => refuse(&error, &full, &variables),
+            // Help, which lists the variables only if clap knows of them.
+            _ => Self::parse_from(args),
+        }
     }
 
     /// Runs the command to its end.
@@ -109,4 +134,19 @@ impl Command {
         runtime.shutdown_background();
         outcome
     }
+}
+
+/// Exits with the reason why `serve` cannot take these arguments, in the log's format.
+fn refuse(error: &clap::Error, args: &[OsString], variables: &Variables) -> ! {
+    let text = error.to_string();
+    let (problem, advice) =
+        text.trim_start_matches("error: ").split_once("\n\n").unwrap_or((&text, ""));
+    let problem = format!("{problem}{}", variables.blame(problem));
+    let line = args.join("=".as_ref()).to_string_lossy().to_lowercase();
+    if line.contains("--log-format=json") {
+        eprint!("{}", log::Format::Json.failure(&problem));
+    } else {
+        eprint!("{}\n{advice}", log::Format::Text.failure(&problem));
+    }
+    std::process::exit(2)
 }

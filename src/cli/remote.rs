@@ -18,6 +18,9 @@ use crate::typed::quote;
 /// How long a connection, a handshake or a ping may go unanswered.
 pub const PATIENCE: Duration = Duration::from_secs(3);
 
+/// gRFC A8's floor. Servers and relays punish a client that pings more often.
+const PING: Duration = Duration::from_secs(10);
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Server")]
 pub struct Remote {
@@ -54,7 +57,7 @@ impl Remote {
         parts.path_and_query = Some("/".parse()?);
         let mut endpoint = Endpoint::from(Uri::from_parts(parts)?)
             .connect_timeout(PATIENCE)
-            .http2_keep_alive_interval(PATIENCE)
+            .http2_keep_alive_interval(PING)
             .keep_alive_timeout(PATIENCE);
         if secure {
             endpoint = endpoint.tls_config(self.tls(server)?)?;
@@ -63,6 +66,10 @@ impl Remote {
     }
 
     fn tls(&self, server: &Uri) -> anyhow::Result<ClientTlsConfig> {
+        // These commands keep no log, but a skipped PEM block must be told of.
+        let warnings = tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false);
+        let _told =
+            tracing::subscriber::set_default(warnings.without_time().with_target(false).finish());
         // A certificate names an IPv6 address without the URL's brackets.
         let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
         let config = ClientTlsConfig::new().domain_name(host).timeout(PATIENCE);
@@ -76,7 +83,7 @@ impl Remote {
         let (cert, key) = (PemFile::read(cert)?, PemFile::read(key)?);
         // tonic checks them too, but its errors name no file.
         cert.with_key(&key)?;
-        Ok(config.identity(Identity::from_pem(cert.bytes, key.bytes)))
+        Ok(config.identity(Identity::from_pem(cert.text, key.text)))
     }
 }
 

@@ -1,9 +1,10 @@
 //! A game's stream that picks itself up when it breaks.
 
 use std::io::{self, IsTerminal};
+use std::pin::pin;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout};
 use tonic::{Code, Status, Streaming};
 
 use super::backend::Client;
@@ -33,22 +34,21 @@ impl ResumingGame {
 
     /// The next event of the unbroken game. Do not ask again after `Finished`.
     pub async fn next(&mut self) -> Result<Event, Status> {
-        let mut deadline = Instant::now() + self.pace + GIVE_UP_AFTER;
-        let mut last_failure = Status::unavailable("the stream fell silent");
-        let mut retry = FIRST_RETRY;
+        let mut last_failure = lost("the stream fell silent");
+        let (mut patience, mut retry) = (self.pace + GIVE_UP_AFTER, FIRST_RETRY);
         loop {
-            match timeout_at(deadline, self.read()).await {
-                Ok(Ok(event)) => return Ok(event),
-                Ok(Err(status)) if status.code() == Code::InvalidArgument => return Err(status),
-                Ok(Err(status)) => last_failure = status,
-                Err(_) => return Err(last_failure),
+            match within(&mut patience, self.read()).await {
+                Some(Ok(event)) => return Ok(event),
+                Some(Err(status)) if status.code() == Code::InvalidArgument => return Err(status),
+                Some(Err(status)) => last_failure = status,
+                None => return Err(last_failure),
             }
             if self.stream.take().is_some() && io::stderr().is_terminal() {
                 eprintln!("The stream broke; trying to resume for up to {GIVE_UP_AFTER:?}.");
             }
             // A resumed stream sends its first move at once, whatever the pace.
-            deadline = deadline.min(Instant::now() + GIVE_UP_AFTER);
-            if Instant::now() + retry >= deadline {
+            patience = patience.min(GIVE_UP_AFTER).saturating_sub(retry);
+            if patience.is_zero() {
                 return Err(last_failure);
             }
             sleep(retry).await;
@@ -77,8 +77,28 @@ impl ResumingGame {
                 None => {}
             }
         }
-        Err(Status::unavailable("the stream ended before the game"))
+        Err(lost("the stream ended before the game"))
     }
+}
+
+/// Waits for `work`, and takes the time off `patience`. It counts in short steps, so that the time
+/// for which the process was suspended, as by Ctrl-Z, counts as one.
+async fn within<T>(patience: &mut Duration, work: impl Future<Output = T>) -> Option<T> {
+    let mut work = pin!(work);
+    while !patience.is_zero() {
+        let (step, start) = (LONGEST_RETRY.min(*patience), Instant::now());
+        let outcome = timeout(step, &mut work).await;
+        *patience -= step.min(start.elapsed());
+        if let Ok(done) = outcome {
+            return Some(done);
+        }
+    }
+    None
+}
+
+/// A status with a source, which marks it as not the server's own.
+fn lost(why: &str) -> Status {
+    Status::from_error(why.into())
 }
 
 #[cfg(test)]
@@ -105,5 +125,18 @@ mod tests {
         assert!((29..=30).contains(&time_to_give_up(Client::new(absent), pace).await.as_secs()));
         let mute = BoxCloneService::new(service_fn(|_| pending()));
         assert_eq!(time_to_give_up(Client::new(mute), pace).await.as_secs(), 90);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_suspension_uses_up_no_patience_and_silence_is_not_the_servers_word() {
+        let suspend = async {
+            sleep(FIRST_RETRY).await;
+            tokio::time::advance(Duration::from_secs(1000)).await;
+        };
+        let mute = Client::new(BoxCloneService::new(service_fn(|_| pending())));
+        let (took, ()) = tokio::join!(time_to_give_up(mute, Duration::ZERO), suspend);
+        assert_eq!(took.as_secs(), 1029);
+        let blame = crate::cli::remote::failure(&"host:1".parse().unwrap(), &lost("silence"));
+        assert!(blame.to_string().starts_with("no answer from host:1: silence"), "{blame}");
     }
 }

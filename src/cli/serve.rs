@@ -1,15 +1,17 @@
-//! `serve`: what belongs to the process around the server, which is its log and its signals.
+//! `serve`: what belongs to the process around the server, which is its log, limits and signals.
 
 use std::io::{self, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::pin::pin;
+use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use futures_util::{Stream, StreamExt, stream};
-use tokio::sync::oneshot;
-use tracing_subscriber::filter::{EnvFilter, LevelFilter};
+use tokio::sync::{Notify, oneshot};
 
-use super::output::wants_colour;
+use super::Reported;
+use super::log::{self, Log};
+use super::variables::{self, Variables};
 use crate::{Server, Settings, typed};
 
 pub const LISTEN_VARIABLE: &str = "DIVISOR_GAME_LISTEN";
@@ -27,20 +29,41 @@ pub struct Serve {
     settings: Settings,
     /// The format of the log on stderr; RUST_LOG sets its level
     #[arg(long, env = "DIVISOR_GAME_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
-    log_format: LogFormat,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
+    #[arg(ignore_case = true)]
+    log_format: log::Format,
+    #[arg(skip)]
+    pub(super) variables: Variables,
 }
 
 impl Serve {
+    pub fn flags() -> clap::Command {
+        <Self as clap::Args>::augment_args(clap::Command::new("serve"))
+    }
+
     pub async fn run(self) -> anyhow::Result<()> {
-        let Self { listen, settings, log_format } = self;
-        start_log(log_format);
-        warn_of_unknown_variables();
+        let mut log = Log::start(self.log_format);
+        variables::warn_of_unknown(&Self::flags());
+        let served = Self::serve(self.listen, self.settings).await;
+        if let Err(error) = &served {
+            let problem = format!("{error:#}");
+            let line =
+                self.log_format.failure(&(problem.clone() + &self.variables.blame(&problem)));
+            log.write_all(line.as_bytes())?;
+        }
+        log.finish();
+        Ok(served.map_err(|_| Reported)?)
+    }
+
+    async fn serve(listen: SocketAddr, settings: Settings) -> anyhow::Result<()> {
+        let reload = Arc::new(Notify::new());
+        #[cfg(unix)]
+        {
+            make_room_for(settings.max_connections);
+            // Without TLS the signal keeps its meaning, so that closing a terminal ends the server.
+            if settings.has_tls() {
+                notify_on_hangup(Arc::clone(&reload))?;
+            }
+        }
         // Before the build: as process 1 of a container, a signal with no handler is ignored.
         let mut signals = pin!(signals()?);
 
@@ -64,41 +87,37 @@ impl Serve {
             signals.next().await;
         };
         tokio::select! {
-            served = server.run(async { stopped.await.unwrap_or(()) }) => Ok(served?),
+            served = server.run_reloading(async { stopped.await.unwrap_or(()) }, reload) => Ok(served?),
             () = two_signals => bail!("a second signal cut the shutdown short"),
         }
     }
 }
 
-fn start_log(format: LogFormat) {
-    // Dependencies warn of what callers do wrong, which would let a caller flood the log.
-    let filter = match std::env::var("RUST_LOG") {
-        Ok(levels) if !levels.is_empty() => EnvFilter::builder()
-            .with_default_directive(LevelFilter::INFO.into())
-            .parse_lossy(levels),
-        _ => EnvFilter::new("error,divisor_game=info"),
-    };
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
-    // Its report of a failed write would go to stderr too, and panic.
-    let log = log.log_internal_errors(false);
-    match format {
-        LogFormat::Text => log.with_ansi(wants_colour(&io::stderr())).with_target(false).init(),
-        LogFormat::Json => log.json().flatten_event(true).init(),
+/// Raises the soft limit on open files, which is often 1,024.
+#[cfg(unix)]
+fn make_room_for(connections: usize) {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    let needed = (connections + 64 + 4 * crate::service::limits::cores()) as u64;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let Some(current) = current.filter(|&current| current < needed) else { return };
+    let allowed = maximum.unwrap_or(needed).min(needed);
+    let raised = setrlimit(Resource::Nofile, Rlimit { current: Some(allowed), maximum });
+    let limit = if raised.is_ok() { allowed } else { current };
+    if limit < needed {
+        tracing::warn!(limit, needed, "raise the limit on open files, or lower --max-connections");
     }
 }
 
-/// A mistyped name would leave its setting off without a word, mutual TLS for one.
-fn warn_of_unknown_variables() {
-    let flags = <Serve as clap::Args>::augment_args(clap::Command::new("serve"));
-    for (variable, _) in std::env::vars_os() {
-        let name = variable.to_str().and_then(|name| name.strip_prefix("DIVISOR_GAME_"));
-        // Kubernetes sets these two kinds in every pod beside a Service of this name.
-        if name.is_some_and(|name| !name.starts_with("PORT") && !name.starts_with("SERVICE_"))
-            && flags.get_arguments().all(|flag| flag.get_env() != Some(&variable))
-        {
-            tracing::warn!(?variable, "ignoring a variable that names no flag");
+#[cfg(unix)]
+fn notify_on_hangup(reload: Arc<Notify>) -> io::Result<()> {
+    let mut hangups = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
+    tokio::spawn(async move {
+        while hangups.recv().await.is_some() {
+            reload.notify_one();
         }
-    }
+    });
+    Ok(())
 }
 
 #[cfg(unix)]

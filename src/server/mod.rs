@@ -22,15 +22,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use tokio_util::task::AbortOnDropHandle;
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
 use tracing::info;
 
 use self::call::Calls;
+pub(crate) use self::observe::DROPPED_LINES;
 use self::observe::Metrics;
 use self::protocols::Protocols;
 pub use self::settings::Settings;
 use self::shutdown::Shutdown;
-use self::transport::{Listener, Transport, Workers};
+use self::transport::{Listener, Tls, Transport, Workers};
 use crate::game::Table;
 use crate::service::Shared;
 use crate::service::limits::Limits;
@@ -40,7 +42,8 @@ use crate::typed::reachable;
 pub struct Server {
     listener: TcpListener,
     metrics_listener: Option<TcpListener>,
-    metrics: Arc<Metrics>,
+    metrics: Metrics,
+    tls: Option<Arc<Tls>>,
     workers: Workers,
     shutdown: Shutdown,
     shared: Arc<Shared>,
@@ -60,7 +63,7 @@ impl Server {
 
     fn prepare(listener: TcpListener, settings: Settings) -> anyhow::Result<Self> {
         // Whatever can fail quickly comes before the table.
-        let transport = Transport::new(&settings)?;
+        let tls = Tls::load(&settings)?;
         let bind = |address| {
             TcpListener::bind(address)
                 .with_context(|| format!("cannot listen for metrics on {address}"))
@@ -69,36 +72,67 @@ impl Server {
 
         let (table, build_time) = build_table(settings.table_limit)?;
         let shared = Shared::new(table, Limits::new(settings.max_memory(), settings.max_streams));
-        let metrics = Arc::new(Metrics::new(&shared, settings.table_limit, build_time)?);
-        let shutdown = Shutdown::default();
+        let (metrics, shutdown) = (Metrics::new(&shared)?, Shutdown::default());
+        let (games, memory, open) = (Arc::clone(&shared), Arc::clone(&shared), shutdown.clone());
+        let (budget, boards) = (settings.max_memory() as f64, f64::from(settings.table_limit));
+        metrics.gauge("open_games", "Games that hold a slot.", move || {
+            games.limits.open_games() as f64
+        })?;
+        metrics.gauge("open_connections", "Connections.", move || open.open_work() as f64)?;
+        metrics.gauge("held_bytes", "The budget in use.", move || {
+            memory.limits.memory.held() as f64
+        })?;
+        metrics.gauge("max_memory_bytes", "The budget.", move || budget)?;
+        metrics.gauge("table_limit", "The table's last board.", move || boards)?;
+        metrics
+            .gauge("table_build_seconds", "How long it took.", move || build_time.as_secs_f64())?;
+        if let Some(tls) = tls.clone() {
+            metrics.gauge("tls_expiry_timestamp_seconds", "The certificate's end.", move || {
+                tls.expiry()
+            })?;
+        }
+
+        let transport = Transport::new(&settings, tls.clone(), metrics.clone());
         let standard = router::standard(&shutdown)?;
         let workers = Workers::start(transport, settings.max_connections, || {
             let routes = router::with_game(standard.clone(), &shared);
-            let calls = Calls { routes, metrics: Arc::new(Metrics::clone(&metrics)) };
+            let calls = Calls { routes, metrics: Arc::new(metrics.clone()) };
             Protocols::new(calls, &settings, &shutdown)
         })?;
-        Ok(Self { listener, metrics_listener, metrics, workers, shutdown, shared, settings })
+        Ok(Self { listener, metrics_listener, metrics, tls, workers, shutdown, shared, settings })
     }
 
     /// Serves until `shutdown` completes, then lets open calls finish within the grace
     /// period. Dropping the future stops the server at once.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> io::Result<()> {
+        self.run_reloading(shutdown, Arc::default()).await
+    }
+
+    /// [`Self::run`], which also reloads the TLS files whenever `reload` is notified.
+    pub(crate) async fn run_reloading(
+        self,
+        shutdown: impl Future<Output = ()>,
+        reload: Arc<Notify>,
+    ) -> io::Result<()> {
         let Self { listener, metrics, workers, shared, settings, .. } = self;
-        let mut _endpoint = None;
+        let mut chores = JoinSet::new();
         if let Some(listener) = self.metrics_listener {
             info!(address = %listener.local_addr()?, "serving metrics");
-            let serve = observe::endpoint::serve(Listener::new(listener)?, metrics);
-            _endpoint = Some(AbortOnDropHandle::new(tokio::spawn(serve)));
+            let probe = health::probe(&self.shutdown);
+            chores.spawn(observe::endpoint::serve(Listener::new(listener)?, metrics, probe));
         }
         info!(
             address = %listener.local_addr()?,
             page = %format_args!("{}://{}/", settings.scheme(), reachable(listener.local_addr()?)),
-            tls = settings.tls_cert.is_some(),
+            tls = settings.has_tls(),
             mutual_tls = settings.tls_client_ca.is_some(),
             max_memory = settings.max_memory(),
             version = env!("CARGO_PKG_VERSION"),
             "serving"
         );
+        if let Some(tls) = self.tls {
+            chores.spawn(tls.keep_fresh(reload));
+        }
         let listener = Listener::new(listener)?;
         let assign = |socket| workers.assign(socket, &shared, &self.shutdown);
         tokio::select! {

@@ -12,6 +12,9 @@ use crate::typed;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
+/// Named, since clap would take a `Vec` in a `Vec` for groups of values.
+type Origins = Vec<HeaderValue>;
+
 /// How a [`Server`](super::Server) runs. The default is that of `divisor-game serve`.
 #[derive(Args, Clone, Debug)]
 pub struct Settings {
@@ -32,10 +35,16 @@ pub struct Settings {
     #[arg(default_value = "4096", allow_negative_numbers = true, value_parser = count)]
     pub(super) max_streams: usize,
 
-    /// Open connections; each takes a file descriptor, so keep it below `ulimit -n`
+    /// Open connections; the limit on open files is raised to fit
     #[arg(long, env = "DIVISOR_GAME_MAX_CONNECTIONS", value_name = "N")]
     #[arg(default_value = "4096", allow_negative_numbers = true, value_parser = count)]
-    pub(super) max_connections: usize,
+    pub(crate) max_connections: usize,
+
+    /// Send clients elsewhere after about this long, so that they find new replicas; open calls
+    /// finish
+    #[arg(long, env = "DIVISOR_GAME_MAX_CONNECTION_AGE", value_name = "DURATION")]
+    #[arg(value_parser = |text: &str| typed::duration(text, Duration::from_millis(1)..=365 * DAY))]
+    pub(super) max_connection_age: Option<Duration>,
 
     /// Ping a connection that is quiet for this long, and drop it after as long again;
     /// shorter frees a dead client's slots sooner, but may drop a slow one
@@ -53,7 +62,8 @@ pub struct Settings {
     #[arg(value_parser = |text: &str| typed::duration(text, Duration::ZERO..=DAY))]
     pub(super) shutdown_grace: Duration,
 
-    /// Serve TLS only, with the certificate chain in this PEM file
+    /// Serve TLS only, with the certificate chain in this PEM file; the files reload when they
+    /// change, and on SIGHUP
     #[arg(long, env = "DIVISOR_GAME_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     pub(super) tls_cert: Option<PathBuf>,
 
@@ -67,10 +77,10 @@ pub struct Settings {
 
     /// Let this origin's pages call the server; repeat it, or separate with commas
     #[arg(long, env = "DIVISOR_GAME_ALLOW_ORIGIN", value_name = "ORIGIN")]
-    #[arg(value_delimiter = ',', value_parser = typed::origin)]
-    pub(super) allow_origin: Vec<HeaderValue>,
+    #[arg(value_parser = typed::origins)]
+    pub(super) allow_origin: Vec<Origins>,
 
-    /// Serve Prometheus metrics at /metrics on this address, in plaintext
+    /// Serve Prometheus metrics at /metrics, and /healthz, on this address, in plaintext
     #[arg(long, env = "DIVISOR_GAME_METRICS_LISTEN", value_name = "ADDR")]
     #[arg(value_parser = typed::listen_address)]
     pub(super) metrics_listen: Option<SocketAddr>,
@@ -83,8 +93,12 @@ impl Settings {
         Self { table_limit, ..self }
     }
 
+    pub(crate) fn has_tls(&self) -> bool {
+        self.tls_cert.is_some()
+    }
+
     pub(super) fn scheme(&self) -> &'static str {
-        if self.tls_cert.is_some() { "https" } else { "http" }
+        if self.has_tls() { "https" } else { "http" }
     }
 
     pub(super) fn max_memory(&self) -> usize {
@@ -101,9 +115,9 @@ impl Default for Settings {
 }
 
 fn table_limit(text: &str) -> Result<u32, String> {
-    typed::number(text, 1..=Table::MAX_LIMIT)
+    typed::setting(text, 1..=Table::MAX_LIMIT)
 }
 
 fn count(text: &str) -> Result<usize, String> {
-    typed::number(text, 1..=100_000_000_u32).map(|count| count as usize)
+    typed::setting(text, 1..=100_000_000).map(|count| count as usize)
 }

@@ -5,6 +5,7 @@
 //! 3. After the grace period, open calls end with `UNAVAILABLE`.
 //! 4. After [`LAST_WORD`], whatever is left is dropped.
 
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -74,11 +75,16 @@ impl Shutdown {
         }
     }
 
-    /// Completes when a new connection should tell its client to go elsewhere.
-    pub async fn time_to_leave(&self) {
+    /// Completes when a new connection should tell its client to go elsewhere. At `max_age` it
+    /// begins a shutdown of its own, whose grace never ends.
+    pub async fn time_to_leave(&self, max_age: Option<Duration>) {
         let settled = Instant::now() + FIRST_CALL;
-        self.begun().await;
+        // A tenth either way, as in gRFC A9, so that clients do not all come back at once.
+        let jitter = 0.9 + 0.2 * (RandomState::new().hash_one(()) as f64 / u64::MAX as f64);
+        let _ =
+            timeout(max_age.map_or(Duration::MAX, |age| age.mul_f64(jitter)), self.begun()).await;
         sleep_until(settled).await;
+        self.begin();
     }
 
     /// Completes when a connection has no open call left. hyper's graceful shutdown alone
@@ -113,6 +119,18 @@ mod tests {
     use tokio::io::duplex;
 
     use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn connections_age_within_a_tenth_either_way_and_leave_the_server_alone() {
+        let (server, mut ages) = (Shutdown::default(), std::collections::BTreeSet::new());
+        for _ in 0..400 {
+            let start = Instant::now();
+            server.for_connection().time_to_leave(Some(Duration::from_secs(100))).await;
+            ages.insert(start.elapsed().as_secs());
+        }
+        assert!(ages.len() > 15 && ages.iter().all(|age| (90..=110).contains(age)), "{ages:?}");
+        assert!(!server.has_begun());
+    }
 
     #[tokio::test(start_paused = true)]
     async fn a_socket_lingers_until_its_client_leaves_or_falls_silent_or_the_last_moment() {

@@ -110,7 +110,9 @@ impl Server {
 
     pub async fn spawn(command: &mut Command) -> Self {
         command.env("DIVISOR_GAME_LISTEN", "127.0.0.1:0");
-        command.env("DIVISOR_GAME_TABLE_LIMIT", LIMIT.to_string());
+        if command.as_std().get_envs().all(|(name, _)| name != "DIVISOR_GAME_TABLE_LIMIT") {
+            command.env("DIVISOR_GAME_TABLE_LIMIT", LIMIT.to_string());
+        }
         let mut child = command.spawn().unwrap();
         let mut line = String::new();
         soon(BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line)).await.unwrap();

@@ -200,3 +200,14 @@ async fn next_frame_of_kind(socket: &mut TcpStream, kind: u8) -> (u32, Vec<u8>) 
         }
     }
 }
+
+#[tokio::test]
+async fn an_old_connection_is_sent_away_and_its_game_finishes() {
+    let server =
+        Server::start("--max-connection-age 200ms --shutdown-grace 0s --keepalive 1h").await;
+    let (mut client, idle) =
+        (server.client().await, socket_that_said(server.address, PREFACE).await);
+    assert_eq!(play(&mut client, paced(300, game(10))).await.len(), 7);
+    until_closed(idle).await;
+    client.solve(solve(4)).await.unwrap();
+}

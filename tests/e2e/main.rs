@@ -14,6 +14,7 @@ mod observability;
 mod play_game;
 mod protocol;
 mod raw;
+mod settings;
 mod shutdown;
 mod solve;
 mod startup;

@@ -7,9 +7,13 @@ use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use crate::harness::*;
-use crate::raw::{Http2, framed, http1};
+use crate::raw::{Http2, framed, http1, socket_that_said, until_closed};
 
-async fn scrape(address: SocketAddr) -> HashMap<String, f64> {
+pub async fn metrics_address(server: &mut Server) -> SocketAddr {
+    server.log_line("serving metrics").await.split_once("address=").unwrap().1.parse().unwrap()
+}
+
+pub async fn scrape(address: SocketAddr) -> HashMap<String, f64> {
     let text = String::from_utf8(http1(address, "GET /metrics", &[], b"").await.1).unwrap();
     let samples = text
         .lines()
@@ -20,9 +24,8 @@ async fn scrape(address: SocketAddr) -> HashMap<String, f64> {
 
 #[tokio::test]
 async fn metrics_count_calls_by_their_final_code() {
-    let mut server = Server::start("--metrics-listen 127.0.0.1:0 --log-format json").await;
-    let line: Value = serde_json::from_str(&server.log_line("serving metrics").await).unwrap();
-    let address = line["address"].as_str().unwrap().parse().unwrap();
+    let mut server = Server::start("--metrics-listen 127.0.0.1:0").await;
+    let address = metrics_address(&mut server).await;
 
     let mut client = server.client().await;
     client.solve(solve(4)).await.unwrap();
@@ -42,8 +45,7 @@ async fn metrics_count_calls_by_their_final_code() {
     };
     let cancelled = handled("Canceled", "PlayGame");
     let metrics =
-        eventually(async || Some(scrape(address).await).filter(|all| all.contains_key(&cancelled)))
-            .await;
+        eventually(async || Some(scrape(address).await).filter(|all| all[&cancelled] > 0.0)).await;
     for (series, value) in [
         (format!("grpc_server_started_total{{{}}}", labels("PlayGame")), 4),
         (format!("grpc_server_handling_seconds_count{{{}}}", labels("PlayGame")), 3),
@@ -52,6 +54,9 @@ async fn metrics_count_calls_by_their_final_code() {
         (handled("OK", "PlayGame"), 1),
         (handled("DeadlineExceeded", "PlayGame"), 1),
         (cancelled, 1),
+        (handled("Internal", "Solve"), 0),
+        ("divisor_game_open_connections".into(), 2),
+        (format!("divisor_game_build_info{{version=\"{}\"}}", env!("CARGO_PKG_VERSION")), 1),
         (r#"grpc_server_started_total{grpc_method="unknown",grpc_service="unknown"}"#.into(), 2),
         ("divisor_game_open_games".into(), 1),
         ("divisor_game_moves_sent_total".into(), 5 + 3),
@@ -60,6 +65,9 @@ async fn metrics_count_calls_by_their_final_code() {
         assert_eq!(metrics.get(&series), Some(&f64::from(value)), "{series}");
     }
     assert!(metrics["divisor_game_table_build_seconds"] > 0.0);
+    assert!(metrics["divisor_game_held_bytes"] > 0.0);
+    assert_eq!(metrics.contains_key("process_resident_memory_bytes"), cfg!(target_os = "linux"));
+    assert!(http1(address, "GET /healthz", &[], b"").await.0.contains("200"));
     assert!(!metrics.keys().any(|series| series.contains("inted")));
     assert!(http1(address, "GET /", &[], b"").await.0.contains("404"));
 }
@@ -83,19 +91,87 @@ async fn the_log_has_start_stop_and_one_warning_for_many_refusals() {
 }
 
 #[tokio::test]
-async fn each_call_is_logged_at_debug() {
-    let mut server = Server::spawn(program(BINARY).env("RUST_LOG", "divisor_game=debug")).await;
-    server.client().await.solve(solve(0)).await.unwrap_err();
-    assert!(server.log_line("method=\"Solve\"").await.contains("code=\"InvalidArgument\""));
+async fn refusals_are_counted_by_their_limit() {
+    let mut server =
+        Server::start("--metrics-listen 127.0.0.1:0 --max-streams 1 --max-connections 1").await;
+    let (address, mut client) = (metrics_address(&mut server).await, server.client().await);
+    let _held = client.play_game(idle_game()).await.unwrap();
+    client.play_game(idle_game()).await.unwrap_err();
+    until_closed(socket_that_said(server.address, b"").await).await;
+    let metrics = scrape(address).await;
+    for (limit, count) in [("streams", 1.0), ("connections", 1.0), ("memory", 0.0), ("work", 0.0)] {
+        assert_eq!(metrics[&format!("divisor_game_refused_total{{limit=\"{limit}\"}}")], count);
+    }
 }
 
 #[tokio::test]
-async fn a_mistyped_variable_gets_a_warning_and_those_of_kubernetes_do_not() {
-    let names = ["TLS_CLIENTCA", "PORT", "PORT_50051_TCP", "SERVICE_HOST"];
-    let variables = names.map(|name| (format!("DIVISOR_GAME_{name}"), "x"));
-    let server = Server::spawn(program(BINARY).envs(variables)).await;
+async fn a_calls_line_says_who_asked_what() {
+    let mut command = program(BINARY);
+    let mut server =
+        Server::spawn(command.env("RUST_LOG", "divisor_game=debug").arg("--log-format=json")).await;
+    let (trace, id) = ("4bf92f3577b34da6a3ce929d0e0e4736", format!("a\"b\t{}", "c".repeat(5000)));
+    let headers =
+        [("x-request-id", &*id), ("traceparent", &format!("00-{trace}-00f067aa0ba902b7-01"))];
+    Http2::connect(server.address).await.call("Solve", &headers, framed(&solve(-7))).await;
+    let line: Value = server.log_line("\"call\"").await.parse().unwrap();
+    assert_eq!(
+        [&line["code"], &line["reason"], &line["trace_id"]],
+        ["InvalidArgument", "INVALID_FIELD", trace]
+    );
+    assert_eq!(line["request_id"], format!("a\\\"b\\t{}", "c".repeat(60)));
+    assert_eq!(line["board"], -7);
+    assert!(line["peer"].as_str().unwrap().starts_with("127.0.0.1:"));
+}
+
+#[tokio::test]
+async fn slow_unary_calls_get_one_warning() {
+    let server = Server::start("").await;
+    let (mut connection, late) =
+        (Http2::connect(server.address).await, [("grpc-timeout", "1100m")]);
+    connection.call("PlayGame", &late, framed(&idle_game())).await;
+    for (response, _unsent) in [
+        connection.begin("Solve", &late, vec![]).await,
+        connection.begin("Solve", &late, vec![]).await,
+    ] {
+        soon(response).await.unwrap();
+    }
     let log = server.stop(Signal::SIGTERM).await.stderr;
-    let warnings: Vec<_> = log.lines().filter(|line| line.contains("WARN")).collect();
-    assert!(matches!(warnings[..], [one] if one.contains("DIVISOR_GAME_TLS_CLIENTCA")), "{log}");
-    assert!(log.contains("mutual_tls=false"));
+    let warnings: Vec<_> = log.lines().filter(|line| line.contains("a slow call")).collect();
+    assert!(matches!(warnings[..], [one] if one.contains("Solve")), "{log}");
+}
+
+#[tokio::test]
+async fn a_log_that_nobody_reads_loses_lines_and_stalls_nothing() {
+    let mut command = program(BINARY);
+    command.env("RUST_LOG", "divisor_game=debug").arg("--metrics-listen=127.0.0.1:0");
+    let mut server = Server::spawn(&mut command).await;
+    let (address, mut client) = (metrics_address(&mut server).await, server.client().await);
+    for _ in 0..3000 {
+        soon(client.solve(solve(4))).await.unwrap();
+    }
+    assert!(scrape(address).await["divisor_game_log_lines_dropped_total"] > 0.0);
+    signal(&server.child, Signal::SIGTERM);
+    assert!(soon(server.child.wait()).await.unwrap().success());
+}
+
+#[tokio::test]
+async fn a_filter_that_cannot_mean_what_it_says_gets_a_warning_and_the_default() {
+    for (filter, warns, informs) in [
+        ("warning", true, true),
+        ("divisor_game=verbose", true, true),
+        ("divisor-game=debug", true, true),
+        ("info,degub", true, true),
+        ("other_program=debug", true, true),
+        ("\"WARN\"", false, false),
+        ("info, other_program=warn", false, true),
+        ("divisor_game", false, true),
+    ] {
+        let server = Server::spawn(program(BINARY).env("RUST_LOG", filter)).await;
+        let log = server.stop(Signal::SIGTERM).await.stderr;
+        assert_eq!(
+            (log.contains("ignoring RUST_LOG"), log.contains("stopped")),
+            (warns, informs),
+            "{filter}"
+        );
+    }
 }

@@ -1,8 +1,10 @@
+use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
 
+use nix::sys::signal::Signal;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::CertificateDer;
@@ -10,6 +12,7 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
 use crate::harness::*;
+use crate::observability::{metrics_address, scrape};
 use crate::raw::{socket_that_said, until_closed};
 
 /// `ca.pem` with `server` and `client` (each a `.pem` and a `.key`), and `other-ca.pem` with `stranger`.
@@ -40,6 +43,18 @@ impl Files {
             "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n".into(),
         );
         Self(dir)
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    /// Swaps a symlink, as Kubernetes does.
+    fn replace(&self, name: &str, text: &str) {
+        let (target, dir) = (tempfile::NamedTempFile::new_in(&self.0).unwrap(), self.0.path());
+        std::fs::write(&target, text).unwrap();
+        std::os::unix::fs::symlink(target.keep().unwrap().1, dir.join("link")).unwrap();
+        std::fs::rename(dir.join("link"), dir.join(name)).unwrap();
     }
 
     fn command(&self, args: &str) -> tokio::process::Command {
@@ -158,4 +173,110 @@ async fn http1_is_offered_for_browsers_and_proxies() {
     let call = format!("POST /{SERVICE}/Solve HTTP/1.0\r\n{head}\r\n\r\n{{\"n\":4}}");
     stream.write_all(call.as_bytes()).await.unwrap();
     assert!(String::from_utf8(until_closed(stream).await).unwrap().contains("PLAYER_ALICE"));
+}
+
+#[tokio::test]
+async fn changed_files_are_taken_up_and_broken_ones_are_not() {
+    let files = Files::new();
+    files.replace("clients.pem", &files.read("ca.pem"));
+    let mut server = files.serve("--tls-client-ca clients.pem").await;
+    let call = |who: &str, ca: &str| {
+        format!("--server {} --cert {who}.pem --key {who}.key --ca-cert {ca}.pem", server.address)
+    };
+    let (old, new) = (call("client", "ca"), call("stranger", "other-ca"));
+    let mut open = files.command(&format!("solve - --json {old}")).spawn().unwrap();
+    let mut answers = BufReader::new(open.stdout.take().unwrap()).lines();
+    let mut still_answers = async || {
+        open.stdin.as_mut().unwrap().write_all(b"4\n").await.unwrap();
+        soon(answers.next_line()).await.unwrap().unwrap();
+    };
+    still_answers().await;
+
+    files.replace("server.pem", &files.read("stranger.pem"));
+    signal(&server.child, Signal::SIGHUP);
+    assert!(server.log_line("keeping the old").await.contains("does not match"));
+    files.run(&format!("health {old}")).await.success();
+
+    files.replace("server.key", &files.read("stranger.key"));
+    files.replace("clients.pem", &files.read("other-ca.pem"));
+    server.log_line("reloaded").await;
+    files.run(&format!("health {new}")).await.success();
+    files
+        .run(&format!("health {}", old.replace("ca.pem", "other-ca.pem")))
+        .await
+        .assert_failure(1, &[]);
+    still_answers().await;
+
+    // Nothing has changed, so only the signal can cause this.
+    signal(&server.child, Signal::SIGHUP);
+    server.log_line("reloaded").await;
+}
+
+#[tokio::test]
+async fn without_tls_a_hangup_ends_the_server() {
+    let exit = Server::start("").await.stop(Signal::SIGHUP).await;
+    assert_eq!(exit.status.signal(), Some(Signal::SIGHUP as i32));
+}
+
+#[tokio::test]
+async fn a_certificate_near_or_past_its_end_gets_a_warning() {
+    let files = Files::new();
+    let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P521_SHA512).unwrap();
+    files.replace("server.key", &key.serialize_pem());
+    let year = 1970 + std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() as i32 / 31_556_952;
+    for (from, until, phrase) in
+        [(-9, -2, "has expired"), (-40, 2, "expires soon"), (2, 9, "is not valid yet"), (-9, 9, "")]
+    {
+        let mut params = CertificateParams::default();
+        [params.not_before, params.not_after] =
+            [from, until].map(|at| rcgen::date_time_ymd(year + at, 1, 1));
+        files.replace("server.pem", &params.self_signed(&key).unwrap().pem());
+        let mut server = files.serve("--metrics-listen 127.0.0.1:0").await;
+        let address = metrics_address(&mut server).await;
+        drop(socket_that_said(server.address, b"").await);
+        until_closed(socket_that_said(server.address, b"GET / HTTP/1.0\r\n\r\n").await).await;
+        let metrics = scrape(address).await;
+        assert_eq!(
+            metrics["divisor_game_tls_expiry_timestamp_seconds"],
+            params.not_after.unix_timestamp() as f64
+        );
+        assert_eq!(metrics["divisor_game_tls_handshake_failures_total"], 1.0);
+        let log = server.stop(Signal::SIGTERM).await.stderr;
+        assert_eq!(log.contains(&format!("the certificate {phrase}")), !phrase.is_empty(), "{log}");
+    }
+}
+
+#[tokio::test]
+async fn no_pem_block_is_skipped_in_silence() {
+    let files = Files::new();
+    let (ours, other) = (files.read("ca.pem"), files.read("other-ca.pem"));
+    let unused = "-----BEGIN X509 CRL-----\nAAAA\n-----END X509 CRL-----\n";
+    for (text, warns) in [
+        (format!("\u{feff}{ours}{other}"), false),
+        (format!("subject=x\n{other}\u{feff}{ours}").replace('\n', "\r\n"), false),
+        (ours.replace("CERTIFICATE", "X509 CERTIFICATE") + &other, false),
+        (format!("{unused}{ours}"), true),
+    ] {
+        files.replace("bundle.pem", &text);
+        let server = files.serve("--tls-client-ca bundle.pem").await;
+        let call = format!("health --server {} --cert client.pem --key client.key", server.address);
+        let client = files.run(&format!("{call} --ca-cert bundle.pem")).await;
+        for exit in [client, server.stop(Signal::SIGTERM).await] {
+            assert!(exit.status.success() && exit.stderr.contains("X509 CRL") == warns, "{exit:?}");
+        }
+    }
+    for (text, phrase) in [
+        (format!("{}{other}", ours.trim_end()), "a line of its own"),
+        (format!("{other}  {ours}"), "no indent"),
+        (format!("{}\n{other}", &ours[..200]), "needs its END"),
+        (format!("{other}{}", &ours[..200]), "middle of a block"),
+        (ours.replace("CERTIFICATE", "TRUSTED CERTIFICATE") + &other, "openssl x509"),
+    ] {
+        files.replace("bundle.pem", &text);
+        let flags = "--listen 127.0.0.1:0 --tls-cert server.pem --tls-key server.key";
+        files
+            .run(&format!("{flags} --tls-client-ca bundle.pem"))
+            .await
+            .assert_failure(1, &["bundle.pem", phrase]);
+    }
 }

@@ -26,7 +26,7 @@ use tower::Service;
 use self::ticket::{ROOM, Ticket};
 use super::methods::Method;
 use super::observe::{Metrics, Record, code_in};
-use crate::service::Error;
+use crate::service::{Caller, Error};
 
 /// What an answer holds beside its bytes: its task, and its state in hyper.
 pub const ANSWER: usize = 4 << 10;
@@ -52,16 +52,24 @@ impl Service<Request<Body>> for Calls {
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, request: Request<Body>) -> Self::Future {
+    fn call(&mut self, mut request: Request<Body>) -> Self::Future {
         let (method, ticket) = (Method::at(request.uri().path()), Ticket::of(&request));
+        let caller = Caller::new(&ticket.peer.share);
+        request.extensions_mut().insert(Arc::clone(&caller));
         let call = Call {
             pass: method
                 .filter(|method| method.is_brief)
                 .and_then(|_| ticket.peer.share.turns.pass()),
             method,
             deadline: deadline::of(request.headers()),
+            record: Record::start(
+                &self.metrics,
+                method,
+                ticket.peer.address,
+                caller,
+                request.headers(),
+            ),
             ticket,
-            record: Record::start(&self.metrics, method),
         };
         if !call.is_standing() {
             call.ticket.delay_shutdown();
@@ -119,8 +127,7 @@ impl Call {
     async fn begin(&self, routes: Routes, request: Request<Body>) -> Result<Response<Begun>> {
         let unknown = || Status::unimplemented("no such method; reflection lists them");
         let (method, share) = (self.method.ok_or_else(unknown)?, &self.ticket.peer.share);
-        let (mut head, mut body) = request.into_parts();
-        head.extensions.insert(Arc::clone(share));
+        let (head, mut body) = request.into_parts();
         let (memory, held) = (&self.ticket.memory, share.memory.empty_hold());
         memory.raise_to(request::head_bytes(&head.headers))?;
         let mut is_quick = false;

@@ -3,6 +3,7 @@
 //! hyper drops a body as soon as its bytes are queued, and keeps them for as long as the
 //! client does not read. So the bytes themselves own the ticket.
 
+use std::net::SocketAddr;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
@@ -23,6 +24,7 @@ const CHUNK: usize = 512;
 
 /// What the requests on one connection have in common.
 pub struct Peer {
+    pub address: SocketAddr,
     pub share: Arc<Share>,
     pub shutdown: Shutdown,
 }

@@ -1,10 +1,10 @@
-//! The port for metrics.
+//! The port for metrics and probes, which stays in plaintext when the main one has TLS.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::routing::get;
+use axum::routing::{MethodRouter, get};
 use http::{StatusCode, header};
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
@@ -19,10 +19,11 @@ const MAX_SCRAPES: usize = 16;
 const SCRAPE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Answers one request on each connection, for ever. `axum::serve` would set no limits.
-pub async fn serve(listener: Listener, metrics: Arc<Metrics>) {
+pub async fn serve(listener: Listener, metrics: Metrics, probe: MethodRouter) {
     let scrape = async move || ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics.text());
     let router = Router::new()
         .route("/metrics", get(scrape))
+        .route("/healthz", probe)
         .fallback((StatusCode::NOT_FOUND, "try /metrics\n"));
     let scrapes = Arc::new(Semaphore::new(MAX_SCRAPES));
     loop {

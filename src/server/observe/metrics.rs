@@ -1,12 +1,12 @@
-//! Prometheus metrics.
+//! Prometheus metrics. Every series exists from the start, so that `rate()` sees its first step.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use prometheus::core::Collector;
 use prometheus::{
-    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, Opts, PullingGauge,
-    Registry, TextEncoder,
+    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts,
+    PullingGauge, Registry, Result, TextEncoder,
 };
 use tonic::Code;
 
@@ -18,61 +18,95 @@ const BUCKETS: [f64; 14] = [
     0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.05, 0.25, 1.0, 5.0, 30.0, 300.0,
 ];
 
+/// Each limit's label, and the reason that a call gets from it, if any.
+const LIMITS: [(&str, &str); 5] = [
+    ("connections", ""),
+    ("memory", "TOO_MUCH_MEMORY"),
+    ("request_size", "REQUEST_TOO_LARGE"),
+    ("streams", "TOO_MANY_STREAMS"),
+    ("work", "TOO_MUCH_WORK"),
+];
+
+/// The log belongs to the process, and so does this.
+pub static DROPPED_LINES: LazyLock<IntCounter> = LazyLock::new(|| {
+    IntCounter::new("divisor_game_log_lines_dropped_total", "Lines that stderr had no room for.")
+        .expect("a valid name")
+});
+
 /// Clones count together. Each worker has one, so that cores share no reference count.
 #[derive(Clone)]
 pub struct Metrics {
     registry: Registry,
     /// In the order of [`METHODS`], and then all others, so that a call looks up no labels.
     methods: Arc<[MethodMetrics]>,
-    handled: IntCounterVec,
+    refused: IntCounterVec,
+    pub failed_handshakes: IntCounter,
 }
 
 struct MethodMetrics {
     started: IntCounter,
     seconds: Histogram,
-    /// By code, each made on first use.
-    handled: [OnceLock<IntCounter>; Code::Unauthenticated as usize + 1],
+    handled: [IntCounter; Code::Unauthenticated as usize + 1],
 }
 
 impl Metrics {
-    pub fn new(
-        shared: &Arc<Shared>,
-        table_limit: u32,
-        built_in: Duration,
-    ) -> prometheus::Result<Self> {
+    pub fn new(shared: &Shared) -> Result<Self> {
         let registry = Registry::new();
+        let counters = |name, help, labels| {
+            register(&registry, IntCounterVec::new(Opts::new(name, help), labels))
+        };
         let labels = ["grpc_service", "grpc_method", "grpc_code"];
-
-        let started = Opts::new("grpc_server_started_total", "Calls started.");
-        let started = register(&registry, IntCounterVec::new(started, &labels[..2]))?;
-        let handled = Opts::new("grpc_server_handled_total", "Calls ended, by final code.");
-        let handled = register(&registry, IntCounterVec::new(handled, &labels))?;
+        let started = counters("grpc_server_started_total", "Calls started.", &labels[..2])?;
+        let handled =
+            counters("grpc_server_handled_total", "Calls ended, by final code.", &labels)?;
         let seconds = HistogramOpts::new("grpc_server_handling_seconds", "How long calls took.");
         let seconds =
             register(&registry, HistogramVec::new(seconds.buckets(BUCKETS.into()), &labels[..2]))?;
-        let methods = METHODS.iter().map(Some).chain([None]).map(|method| MethodMetrics {
-            started: started.with_label_values(&Method::labels(method)),
-            seconds: seconds.with_label_values(&Method::labels(method)),
-            handled: Default::default(),
-        });
+        let methods =
+            METHODS.iter().map(Some).chain([None]).map(Method::labels).map(|[service, name]| {
+                MethodMetrics {
+                    started: started.with_label_values(&[service, name]),
+                    seconds: seconds.with_label_values(&[service, name]),
+                    handled: std::array::from_fn(|code| {
+                        handled.with_label_values(&[
+                            service,
+                            name,
+                            &label(Code::from_i32(code as i32)),
+                        ])
+                    }),
+                }
+            });
 
+        let refused =
+            counters("divisor_game_refused_total", "Calls and connections refused.", &["limit"])?;
+        for (limit, _) in LIMITS {
+            refused.with_label_values(&[limit]);
+        }
+        let failed =
+            IntCounter::new("divisor_game_tls_handshake_failures_total", "Failed handshakes.");
+        let build = Opts::new("divisor_game_build_info", "Always 1.");
+        let build = build.const_label("version", env!("CARGO_PKG_VERSION"));
+        register(&registry, IntGauge::with_opts(build))?.set(1);
         register(&registry, Ok(shared.moves_sent.clone()))?;
-        let gauge = |name, help, read: Box<dyn Fn() -> f64 + Send + Sync>| {
-            register(&registry, PullingGauge::new(format!("divisor_game_{name}"), help, read))
-        };
-        let shared = Arc::clone(shared);
-        gauge(
-            "open_games",
-            "Games that hold a slot.",
-            Box::new(move || shared.limits.open_games() as f64),
-        )?;
-        gauge("table_limit", "The table's last board.", Box::new(move || table_limit.into()))?;
-        gauge(
-            "table_build_seconds",
-            "How long the table took.",
-            Box::new(move || built_in.as_secs_f64()),
-        )?;
-        Ok(Self { methods: methods.collect(), handled, registry })
+        register(&registry, Ok(DROPPED_LINES.clone()))?;
+        #[cfg(target_os = "linux")]
+        registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
+        let failed_handshakes = register(&registry, failed)?;
+        Ok(Self { methods: methods.collect(), refused, failed_handshakes, registry })
+    }
+
+    /// Adds a gauge that is read at each scrape.
+    pub fn gauge(
+        &self,
+        name: &str,
+        help: &str,
+        read: impl Fn() -> f64 + Send + Sync + 'static,
+    ) -> Result<()> {
+        self.registry.register(Box::new(PullingGauge::new(
+            format!("divisor_game_{name}"),
+            help,
+            Box::new(read),
+        )?))
     }
 
     fn of(&self, method: Option<&Method>) -> &MethodMetrics {
@@ -83,13 +117,22 @@ impl Metrics {
         self.of(method).started.inc();
     }
 
-    pub fn handled(&self, method: Option<&Method>, code: Code, took: Duration) {
-        let counter = || {
-            let [service, name] = Method::labels(method);
-            self.handled.with_label_values(&[service, name, &label(code)])
-        };
+    pub fn handled(
+        &self,
+        method: Option<&Method>,
+        code: Code,
+        reason: Option<&str>,
+        took: Duration,
+    ) {
         self.of(method).seconds.observe(took.as_secs_f64());
-        self.of(method).handled[code as usize].get_or_init(counter).inc();
+        self.of(method).handled[code as usize].inc();
+        if let Some((limit, _)) = LIMITS.iter().find(|limit| Some(limit.1) == reason) {
+            self.refused(limit);
+        }
+    }
+
+    pub fn refused(&self, limit: &str) {
+        self.refused.with_label_values(&[limit]).inc();
     }
 
     pub fn text(&self) -> String {
@@ -98,10 +141,7 @@ impl Metrics {
     }
 }
 
-fn register<M: Collector + Clone + 'static>(
-    registry: &Registry,
-    metric: prometheus::Result<M>,
-) -> prometheus::Result<M> {
+fn register<M: Collector + Clone + 'static>(registry: &Registry, metric: Result<M>) -> Result<M> {
     let metric = metric?;
     registry.register(Box::new(metric.clone()))?;
     Ok(metric)

@@ -3,47 +3,100 @@
 pub mod endpoint;
 mod metrics;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use http::HeaderMap;
+use http::{HeaderMap, HeaderName};
 use tonic::{Code, Status};
+use tonic_types::StatusExt;
 
-pub use self::metrics::Metrics;
+pub use self::metrics::{DROPPED_LINES, Metrics};
 use super::methods::Method;
+use crate::service::Caller;
+use crate::throttle::warn_rarely;
+
+const SLOW: Duration = Duration::from_secs(1);
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+const TRACE_PARENT: HeaderName = HeaderName::from_static("traceparent");
 
 /// One call. It is logged and counted when it is dropped, which happens however it ends.
 pub struct Record {
     metrics: Arc<Metrics>,
     method: Option<&'static Method>,
     start: Instant,
+    peer: SocketAddr,
+    caller: Arc<Caller>,
+    request_id: Option<String>,
+    trace_id: Option<String>,
     code: Code,
+    reason: Option<String>,
 }
 
 impl Record {
-    pub fn start(metrics: &Arc<Metrics>, method: Option<&'static Method>) -> Self {
+    pub fn start(
+        metrics: &Arc<Metrics>,
+        method: Option<&'static Method>,
+        peer: SocketAddr,
+        caller: Arc<Caller>,
+        headers: &HeaderMap,
+    ) -> Self {
         metrics.started(method);
-        // A call that never gets to send a status was given up by its client.
-        Self { metrics: Arc::clone(metrics), method, start: Instant::now(), code: Code::Cancelled }
+        let short = |text: &[u8]| text[..text.len().min(64)].escape_ascii().to_string();
+        // It reads version-trace-parent-flags.
+        let trace =
+            headers.get(TRACE_PARENT).and_then(|all| all.as_bytes().split(|&b| b == b'-').nth(1));
+        Self {
+            metrics: Arc::clone(metrics),
+            method,
+            start: Instant::now(),
+            peer,
+            caller,
+            request_id: headers.get(REQUEST_ID).map(|id| short(id.as_bytes())),
+            trace_id: trace.map(short),
+            // A call that never gets to send a status was given up by its client.
+            code: Code::Cancelled,
+            reason: None,
+        }
     }
 
     /// Takes the status from an answer's headers or trailers, if they have one.
     pub fn note(&mut self, headers: &HeaderMap) {
-        self.code = code_in(headers).unwrap_or(self.code);
+        let Some(code) = code_in(headers) else { return };
+        self.code = code;
+        if code != Code::Ok {
+            let info =
+                Status::from_header_map(headers).and_then(|status| status.get_details_error_info());
+            self.reason = info.map(|info| info.reason);
+        }
     }
 }
 
 impl Drop for Record {
     fn drop(&mut self) {
         let took = self.start.elapsed();
-        self.metrics.handled(self.method, self.code, took);
-        tracing::debug!(
-            service = Method::labels(self.method)[0],
-            method = Method::labels(self.method)[1],
-            code = metrics::label(self.code),
-            seconds = took.as_secs_f64(),
-            "call"
-        );
+        self.metrics.handled(self.method, self.code, self.reason.as_deref(), took);
+        macro_rules! line {
+            ($($level:ident)::+, $message:literal) => {
+                $($level)::+!(
+                    service = Method::labels(self.method)[0],
+                    method = Method::labels(self.method)[1],
+                    code = metrics::label(self.code),
+                    reason = self.reason,
+                    seconds = took.as_secs_f64(),
+                    peer = %self.peer,
+                    board = self.caller.board.get(),
+                    request_id = self.request_id,
+                    trace_id = self.trace_id,
+                    $message
+                )
+            };
+        }
+        line!(tracing::debug, "call");
+        if took > SLOW && self.method.is_some_and(|method| !method.descriptor.is_server_streaming())
+        {
+            line!(warn_rarely, "a slow call");
+        }
     }
 }
 

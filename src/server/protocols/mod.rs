@@ -36,7 +36,7 @@ impl Protocols {
             .route("/healthz", health::probe(shutdown))
             .route_layer(from_fn(hold_answer))
             .fallback(move |request| call(web, json, scheme, request))
-            .layer(cors(&settings.allow_origin))
+            .layer(cors(settings.allow_origin.concat()))
             .with_state(());
         Self { calls, others }
     }
@@ -118,9 +118,9 @@ async fn hold_answer(request: Request, next: Next) -> Response {
     }
 }
 
-fn cors(origins: &[HeaderValue]) -> CorsLayer {
+fn cors(origins: Vec<HeaderValue>) -> CorsLayer {
     CorsLayer::new()
-        .allow_origin(origins.to_vec())
+        .allow_origin(origins)
         .allow_methods([Method::POST])
         .allow_headers(AllowHeaders::mirror_request())
         .expose_headers([Status::GRPC_STATUS, Status::GRPC_MESSAGE, Status::GRPC_STATUS_DETAILS])

@@ -15,15 +15,16 @@ use hyper_util::server::conn::auto;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
-use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConnection;
 use tonic::body::Body;
 use tower::BoxError;
 
+use super::Tls;
 use super::socket::{self, Socket};
-use super::tls;
 use crate::Settings;
 use crate::server::call::request::WINDOW;
 use crate::server::call::ticket::{Peer, Ticket};
+use crate::server::observe::Metrics;
 use crate::server::protocols::Protocols;
 use crate::server::shutdown::linger;
 use crate::service::Error;
@@ -42,12 +43,14 @@ const SEND_BUFFER: usize = 16 << 10;
 /// What all connections have in common.
 pub struct Transport {
     http: auto::Builder<TokioExecutor>,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Arc<Tls>>,
     keepalive: Duration,
+    max_age: Option<Duration>,
+    pub(super) metrics: Metrics,
 }
 
 impl Transport {
-    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
+    pub fn new(settings: &Settings, tls: Option<Arc<Tls>>, metrics: Metrics) -> Self {
         let keepalive = settings.keepalive;
         let mut http = auto::Builder::new(TokioExecutor::new());
         // A connection counts as HTTP/1 until it proves otherwise, so this also ends silent ones.
@@ -67,7 +70,7 @@ impl Transport {
             .initial_connection_window_size(CONNECTION_WINDOW)
             .max_send_buf_size(SEND_BUFFER)
             .auto_date_header(false);
-        Ok(Self { http, tls: tls::acceptor(settings)?, keepalive })
+        Self { http, tls, keepalive, max_age: settings.max_connection_age, metrics }
     }
 
     /// Holds a new connection's buffers. They may take the budget's last bytes, since a
@@ -87,8 +90,16 @@ impl Transport {
         let socket = Socket::new(Arc::clone(&stream).lock_owned().await, memory);
         let speak = async {
             let Some(tls) = &self.tls else { return self.speak(socket, &peer, &protocols).await };
-            let handshake = tls.accept_with(socket, |tls| tls.set_buffer_limit(Some(SEND_BUFFER)));
-            self.speak(timeout(self.keepalive, handshake).await??, &peer, &protocols).await
+            // A balancer's check, which connects and leaves, is no failed handshake.
+            if timeout(self.keepalive, socket.is_empty()).await?? {
+                return Ok(());
+            }
+            let handshake = async {
+                let limit = |tls: &mut ServerConnection| tls.set_buffer_limit(Some(SEND_BUFFER));
+                timeout(self.keepalive, tls.acceptor().accept_with(socket, limit)).await?
+            };
+            let secured = handshake.await.inspect_err(|_| self.metrics.failed_handshakes.inc())?;
+            self.speak(secured, &peer, &protocols).await
         };
         let outcome = tokio::select! {
             outcome = speak => outcome,
@@ -113,7 +124,7 @@ impl Transport {
         let mut http = pin!(self.http.serve_connection(TokioIo::new(stream), service));
         tokio::select! {
             outcome = &mut http => return outcome,
-            () = peer.shutdown.time_to_leave() => http.as_mut().graceful_shutdown(),
+            () = peer.shutdown.time_to_leave(self.max_age) => http.as_mut().graceful_shutdown(),
         }
         http.await
     }

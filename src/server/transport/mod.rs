@@ -8,4 +8,5 @@ mod workers;
 
 pub use self::connection::Transport;
 pub use self::listener::Listener;
+pub use self::tls::Tls;
 pub use self::workers::Workers;

@@ -50,6 +50,11 @@ impl Socket {
         Self { stream, burst: 0, unanswered: 0, base: memory.bytes() - (4 << 10), memory }
     }
 
+    /// Waits to see whether the client leaves without a word.
+    pub async fn is_empty(&self) -> io::Result<bool> {
+        Ok(self.stream.peek(&mut [0]).await? == 0)
+    }
+
     fn count(&mut self, read: usize) -> io::Result<()> {
         self.burst += read;
         self.unanswered = SWELL.min(self.unanswered + read);

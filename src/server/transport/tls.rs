@@ -1,36 +1,135 @@
-//! The server's side of TLS and mutual TLS.
+//! The server's side of TLS and mutual TLS, from files that may change.
 
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use anyhow::Context;
+use tokio::sync::{Notify, watch};
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
 use tokio_rustls::rustls::sign::SingleCertAndKey;
+use tracing::{info, warn};
+use x509_cert::Certificate;
+use x509_cert::der::Decode;
 
 use crate::Settings;
 use crate::pem::PemFile;
 
-/// `None` stands for plaintext.
-pub fn acceptor(settings: &Settings) -> anyhow::Result<Option<TlsAcceptor>> {
-    // The flags require each other, so none is ever given and then ignored.
-    let (Some(cert), Some(key)) = (&settings.tls_cert, &settings.tls_key) else {
-        return Ok(None);
-    };
-    let identity = PemFile::read(cert)?.with_key(&PemFile::read(key)?)?;
-    let provider = Arc::new(aws_lc_rs::default_provider());
-    let clients = match &settings.tls_client_ca {
-        None => WebPkiClientVerifier::no_client_auth(),
-        Some(path) => {
-            let roots = Arc::new(PemFile::read(path)?.roots()?);
-            WebPkiClientVerifier::builder_with_provider(roots, Arc::clone(&provider)).build()?
+/// Contents are compared, since a swapped symlink may change neither a time nor a name.
+const POLL: Duration = Duration::from_secs(2);
+const REMIND: Duration = Duration::from_secs(60 * 60);
+
+pub struct Tls {
+    /// The chain, the key and perhaps the clients' authorities.
+    paths: Vec<PathBuf>,
+    in_use: watch::Sender<Loaded>,
+}
+
+struct Loaded {
+    acceptor: TlsAcceptor,
+    files: Arc<[PemFile]>,
+    valid: [SystemTime; 2],
+}
+
+impl Tls {
+    /// `None` stands for plaintext.
+    pub fn load(settings: &Settings) -> anyhow::Result<Option<Arc<Self>>> {
+        // The flags require each other, so none is ever given and then ignored.
+        let paths = [&settings.tls_cert, &settings.tls_key, &settings.tls_client_ca];
+        let paths: Vec<_> = paths.into_iter().flatten().cloned().collect();
+        if paths.is_empty() {
+            return Ok(None);
         }
-    };
-    let mut config = ServerConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
-        .with_client_cert_verifier(clients)
-        .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
-    // gRPC-Web may come over HTTP/1.1.
-    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-    Ok(Some(Arc::new(config).into()))
+        let in_use = watch::Sender::new(Loaded::new(read(&paths)?)?);
+        Ok(Some(Arc::new(Self { paths, in_use })))
+    }
+
+    pub fn acceptor(&self) -> TlsAcceptor {
+        self.in_use.borrow().acceptor.clone()
+    }
+
+    /// In seconds since 1970.
+    pub fn expiry(&self) -> f64 {
+        self.in_use.borrow().valid[1].duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+    }
+
+    /// Takes the files up again when they change, or at once when `asked`.
+    pub async fn keep_fresh(self: Arc<Self>, asked: Arc<Notify>) {
+        let mut seen = Ok(Arc::clone(&self.in_use.borrow().files));
+        let (mut tried, mut warned) = (seen.clone(), None);
+        loop {
+            if warned.is_none_or(|then: Instant| then.elapsed() > REMIND) {
+                warned = self.in_use.borrow().warn_of_age().then(Instant::now);
+            }
+            let is_asked = timeout(POLL, asked.notified()).await.is_ok();
+            let this = Arc::clone(&self);
+            let Ok(files) = spawn_blocking(move || read(&this.paths)).await else { return };
+            let files = files.map_err(|error| format!("{error:#}"));
+            // A bundle that is cut between two blocks looks whole, so it must stand still first.
+            let is_steady = std::mem::replace(&mut seen, files) == seen;
+            if is_asked || (is_steady && seen != tried) {
+                tried = seen.clone();
+                match seen.clone().map_err(anyhow::Error::msg).and_then(Loaded::new) {
+                    Ok(loaded) => {
+                        self.in_use.send_replace(loaded);
+                        info!("reloaded the TLS files");
+                        warned = None;
+                    }
+                    Err(error) => warn!(error = format!("{error:#}"), "keeping the old TLS files"),
+                }
+            }
+        }
+    }
+}
+
+fn read(paths: &[PathBuf]) -> anyhow::Result<Arc<[PemFile]>> {
+    paths.iter().map(|path| PemFile::read(path)).collect()
+}
+
+impl Loaded {
+    fn new(files: Arc<[PemFile]>) -> anyhow::Result<Self> {
+        let identity = files[0].with_key(&files[1])?;
+        let own = Certificate::from_der(identity.end_entity_cert()?);
+        let own = own.map_err(anyhow::Error::msg).context("cannot read the certificate's dates")?;
+        let dates = own.tbs_certificate().validity();
+        let valid =
+            [dates.not_before, dates.not_after].map(|at| UNIX_EPOCH + at.to_unix_duration());
+
+        let provider = Arc::new(aws_lc_rs::default_provider());
+        let clients = match files.get(2) {
+            None => WebPkiClientVerifier::no_client_auth(),
+            Some(file) => {
+                let roots = Arc::new(file.roots()?);
+                WebPkiClientVerifier::builder_with_provider(roots, Arc::clone(&provider)).build()?
+            }
+        };
+        let mut config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
+            .with_client_cert_verifier(clients)
+            .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
+        // Browsers and proxies may come over HTTP/1.1.
+        config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        Ok(Self { acceptor: Arc::new(config).into(), files, valid })
+    }
+
+    /// Returns whether there was anything to say.
+    fn warn_of_age(&self) -> bool {
+        let ([from, until], now) = (self.valid, SystemTime::now());
+        let state = match until.duration_since(now) {
+            Err(_) => "has expired",
+            Ok(_) if now < from => "is not valid yet",
+            Ok(left) if left * 10 < until.duration_since(from).unwrap_or_default() => {
+                "expires soon"
+            }
+            Ok(_) => return false,
+        };
+        let [from, until] = [from, until].map(humantime::format_rfc3339_seconds);
+        warn!(%from, %until, "the certificate {state}");
+        true
+    }
 }

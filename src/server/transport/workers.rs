@@ -49,9 +49,11 @@ impl Workers {
     pub fn assign(&self, socket: TcpStream, shared: &Arc<Shared>, shutdown: &Shutdown) {
         if shutdown.open_work() >= self.max_connections {
             let limit = self.max_connections;
+            self.transport.metrics.refused("connections");
             return warn_rarely!(limit, "refusing connections: --max-connections is reached");
         }
         let Ok(memory) = self.transport.hold_buffers(&shared.limits.memory) else {
+            self.transport.metrics.refused("memory");
             return warn_rarely!("refusing connections: --max-memory is reached");
         };
         let emptiest = self.workers.iter().min_by_key(|worker| worker.connections.len());
@@ -60,10 +62,10 @@ impl Workers {
         let (shared, open, shutdown) =
             (Arc::clone(shared), shutdown.delay(), shutdown.for_connection());
         let serve = async move {
-            let (_open, address) = (open, socket.peer_addr().ok().map(tracing::field::display));
-            let peer = Arc::new(Peer { share: shared.limits.share(), shutdown });
+            let (_open, Ok(address)) = (open, socket.peer_addr()) else { return };
+            let peer = Arc::new(Peer { address, share: shared.limits.share(), shutdown });
             if let Err(error) = transport.serve(socket, memory, peer, protocols).await {
-                tracing::debug!(peer = address, error, "a connection failed");
+                tracing::debug!(peer = %address, error, "a connection failed");
             }
         };
         connections.spawn_on(serve, runtime);

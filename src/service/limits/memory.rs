@@ -34,6 +34,10 @@ impl Budget {
         Arc::new(Self { limit, held: AtomicUsize::new(0) })
     }
 
+    pub fn held(&self) -> usize {
+        self.held.load(Relaxed)
+    }
+
     /// An account whose first `small` bytes may be the budget's last.
     pub fn account(self: &Arc<Self>, small: usize) -> Arc<Account> {
         Arc::new(Account { budget: Arc::clone(self), small, held: AtomicUsize::new(0) })

@@ -29,7 +29,7 @@ pub struct Limits {
     pool: Arc<Pool>,
 }
 
-/// One connection's part of the [`Limits`]. Handlers find it in a request's extensions.
+/// One connection's part of the [`Limits`].
 pub struct Share {
     pub memory: Arc<Account>,
     pub turns: Turns,

@@ -21,7 +21,7 @@ use tower::Service;
 use super::{TIMEOUT, parse};
 use crate::server::methods::Method;
 use crate::service::limits::Share;
-use crate::service::{Error, MAX_REQUEST_BYTES};
+use crate::service::{Caller, Error, MAX_REQUEST_BYTES};
 
 /// A stream is translated about this much at a time, and a message that is larger in the pool.
 const PIECE: usize = 6 << 10;
@@ -36,7 +36,7 @@ async fn call(mut grpc: Routes, request: Request) -> Result<Response<Body>> {
     let (mut head, body) = request.into_parts();
     let known = "the call's layer has found it";
     let method = &Method::at(head.uri.path()).expect(known).descriptor;
-    let share: Arc<Share> = head.extensions.get().cloned().expect(known);
+    let share = Arc::clone(&head.extensions.get::<Arc<Caller>>().expect(known).share);
     let json = axum::body::to_bytes(body, MAX_REQUEST_BYTES).await;
     let json = unpack(&head.headers, json.map_err(|_| Error::RequestTooLarge(Code::OutOfRange))?)?;
     let encode = |json: Bytes| Ok(parse::message(method.input(), &json)?.encode_to_vec());

@@ -1,0 +1,128 @@
+//! The server's log. A thread of its own writes it, so that a full stderr stalls nobody.
+//!
+//! `tracing-appender` would do, but that it prints a complaint at exit, and blocks on that.
+
+use std::io::{self, Write};
+use std::sync::mpsc::{self, SyncSender};
+use std::time::{Duration, SystemTime};
+
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+
+use super::output::wants_colour;
+use crate::server::DROPPED_LINES;
+use crate::typed::quote;
+
+const QUEUE: usize = 1024;
+const FLUSH: Duration = Duration::from_millis(500);
+/// Dependencies warn of what callers do wrong, which would let a caller flood the log.
+const DEFAULT_FILTER: &str = "error,divisor_game=info";
+/// The beginnings of the targets that log anything in this program.
+const TARGETS: [&str; 8] =
+    ["divisor_game", "axum", "h2", "hyper", "rustls", "tokio", "tonic", "tower"];
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+impl Format {
+    /// The process's last line, which no filter holds back.
+    pub fn failure(self, message: &str) -> String {
+        let timestamp = humantime::format_rfc3339_micros(SystemTime::now()).to_string();
+        match self {
+            Self::Text => format!("error: {message}\n"),
+            Self::Json => {
+                let line = serde_json::json!({ "timestamp": timestamp, "level": "ERROR", "message": message });
+                format!("{line}\n")
+            }
+        }
+    }
+}
+
+enum Entry {
+    Line(Vec<u8>),
+    /// Dropped once all before it is written.
+    Mark {
+        _reached: mpsc::Sender<()>,
+    },
+}
+
+#[derive(Clone)]
+pub struct Log(SyncSender<Entry>);
+
+impl Log {
+    pub fn start(format: Format) -> Self {
+        let (queue, entries) = mpsc::sync_channel(QUEUE);
+        std::thread::spawn(move || {
+            let mut told = 0;
+            for entry in entries {
+                let Entry::Line(line) = entry else { continue };
+                let _ = io::stderr().write_all(&line);
+                if DROPPED_LINES.get() > told {
+                    told = DROPPED_LINES.get();
+                    crate::throttle::warn_rarely!(
+                        lines = told,
+                        "stderr is slow, so lines were dropped"
+                    );
+                }
+            }
+        });
+        let (this, asked) = (Self(queue), std::env::var("RUST_LOG").unwrap_or_default());
+        let (writer, asked) = (this.clone(), super::variables::clean(&asked));
+        let levels = filter(if asked.is_empty() { DEFAULT_FILTER } else { asked });
+        let is_understood = levels.is_some();
+        let levels = levels.or_else(|| filter(DEFAULT_FILTER));
+        let (lines, log) =
+            (tracing_subscriber::fmt::layer(), tracing_subscriber::registry().with(levels));
+        let lines = lines.with_writer(move || writer.clone());
+        match format {
+            Format::Text => {
+                log.with(lines.with_ansi(wants_colour(&io::stderr())).with_target(false)).init()
+            }
+            Format::Json => log.with(lines.json().flatten_event(true)).init(),
+        }
+        if !is_understood {
+            let hint = "write a level (error, warn, info, debug, trace, off) or divisor_game=LEVEL";
+            tracing::warn!("ignoring RUST_LOG={}; {hint}", quote(asked));
+        }
+        this
+    }
+
+    /// Waits a moment for the queued lines to be written.
+    pub fn finish(self) {
+        let (_reached, waiting) = mpsc::channel();
+        std::thread::spawn(move || self.0.send(Entry::Mark { _reached }));
+        let _ = waiting.recv_timeout(FLUSH);
+    }
+}
+
+/// Each write is one whole line.
+impl Write for Log {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        if self.0.try_send(Entry::Line(line.into())).is_err() {
+            DROPPED_LINES.inc();
+        }
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// `None` if it cannot mean what it says: a word that is no level would be taken for a target,
+/// and all else silenced. Levels for other programs' targets may stand beside ours.
+fn filter(text: &str) -> Option<Targets> {
+    let directives: Vec<_> = text.split(',').map(str::trim).filter(|one| !one.is_empty()).collect();
+    let applies = |one: &&str| {
+        one.parse::<LevelFilter>().is_ok() || TARGETS.iter().any(|target| one.starts_with(target))
+    };
+    let is_sound = |one: &&str| {
+        !one.contains(['-', '[', ' ']) && !one.ends_with('=') && (applies(one) || one.contains('='))
+    };
+    let is_meant = directives.iter().all(is_sound) && directives.iter().any(applies);
+    directives.join(",").parse().ok().filter(|_| is_meant)
+}
