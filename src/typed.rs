@@ -10,7 +10,7 @@ use http::{HeaderValue, Uri};
 
 use crate::game::Board;
 
-const FORMS: &str = "write a whole number like 1000000, 1_000_000, 1e6 or 2^20";
+const FORMS: &str = "write a whole number like 1000000, 1_000_000, 1e6 or 2^63-1";
 
 pub fn board(text: &str) -> Result<Board, String> {
     let n = number(text, 1..=i64::MAX)?;
@@ -38,12 +38,10 @@ pub fn number<T>(text: &str, range: RangeInclusive<T>) -> Result<T, String>
 where
     T: Copy + Into<i128> + TryFrom<i128>,
 {
-    let (sign, unsigned) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
-    let Some(magnitude) = magnitude(unsigned) else {
+    let Some(n) = value(text) else {
         return Err(format!("{} {}; {FORMS}", quote(text), diagnose(text)));
     };
-    let (n, min, max) =
-        (sign * i128::from(magnitude), (*range.start()).into(), (*range.end()).into());
+    let (min, max) = ((*range.start()).into(), (*range.end()).into());
     T::try_from(n).ok().filter(|_| (min..=max).contains(&n)).ok_or_else(|| {
         let side = if n < min { "small" } else { "large" };
         format!("{} is too {side}; write a number from {min} to {max}", quote(text))
@@ -58,17 +56,18 @@ pub fn setting(text: &str, range: RangeInclusive<u32>) -> Result<u32, String> {
 }
 
 /// The value of one of the accepted spellings. It saturates, far above any valid number.
-fn magnitude(text: &str) -> Option<u64> {
-    let power = |base: u64, exponent| {
-        Some(base.saturating_pow(digits(exponent)?.try_into().unwrap_or(u32::MAX)))
+fn value(text: &str) -> Option<i128> {
+    let (sign, text) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
+    let Some(at) = text.find(['e', 'E', '^']) else { return Some(sign * digits(text)?) };
+    let (first, rest) = (digits(&text[..at])?, &text[at + 1..]);
+    let (exponent, offset) = rest.split_at(rest.find(['+', '-']).unwrap_or(rest.len()));
+    let exponent = digits(exponent)?.try_into().unwrap_or(u32::MAX);
+    let power = match &text[at..=at] {
+        "^" => first.saturating_pow(exponent),
+        _ => first.saturating_mul(10_i128.saturating_pow(exponent)),
     };
-    if let Some((mantissa, exponent)) = text.split_once('e') {
-        Some(digits(mantissa)?.saturating_mul(power(10, exponent)?))
-    } else if let Some((base, exponent)) = text.split_once('^') {
-        power(digits(base)?, exponent)
-    } else {
-        digits(text)
-    }
+    let offset: i64 = if offset.is_empty() { 0 } else { offset.parse().ok()? };
+    Some((sign * power).saturating_add(offset.into()))
 }
 
 /// The exact value of a number as programs print it, like `-12`, `3.0` or `1.5e+07`, if whole.
@@ -88,7 +87,7 @@ pub fn decimal(text: &str) -> Option<i128> {
 
 /// Decimal digits, with single underscores between them, or in threes as the page prints them.
 /// A plain space does not join digits, since it may as well part two numbers.
-fn digits(text: &str) -> Option<u64> {
+fn digits(text: &str) -> Option<i128> {
     const THIN: [char; 3] = ['\u{2009}', '\u{202f}', '\u{a0}'];
     let mut groups = text.split(THIN).map(str::len);
     let in_threes = groups.next() <= Some(3) && groups.all(|len| len == 3);
@@ -96,7 +95,7 @@ fn digits(text: &str) -> Option<u64> {
     if parts().any(str::is_empty) || (text.contains(THIN) && !in_threes) {
         return None;
     }
-    parts().flat_map(str::chars).try_fold(0_u64, |value, c| {
+    parts().flat_map(str::chars).try_fold(0_i128, |value, c| {
         Some(value.saturating_mul(10).saturating_add(c.to_digit(10)?.into()))
     })
 }
@@ -108,7 +107,7 @@ fn diagnose(text: &str) -> &'static str {
             && text.chars().all(|c| c.is_ascii_digit() || others.contains(c))
     };
     if text.contains("..") {
-        "is a range, which works only as an argument of solve"
+        "is a range, which works only as an argument of solve or moves"
     } else if only(".,") {
         "has a comma or a point, which could mark thousands, a fraction or a list"
     } else if only(".,E+") && text.contains("E+") {
@@ -137,7 +136,7 @@ pub fn duration(text: &str, range: RangeInclusive<Duration>) -> Result<Duration,
 
 /// A size in bytes, with the units of Kubernetes: `512M` is decimal, and `512Mi` binary.
 pub fn size(text: &str, least_mebibytes: usize) -> Result<usize, String> {
-    let bytes = parse_size::parse_size(text).ok().or_else(|| magnitude(text));
+    let bytes = parse_size::parse_size(text).ok().map(i128::from).or_else(|| value(text));
     let bytes = bytes.and_then(|bytes| usize::try_from(bytes).ok());
     bytes.filter(|bytes| (least_mebibytes..=1 << 30).contains(&(bytes >> 20))).ok_or_else(|| {
         format!(

@@ -1,5 +1,7 @@
 // Keeps the position on screen in the page's address.
 
+import { OPPONENT } from "./setup.js";
+
 /** @import { Game } from "./game.js" */
 
 /** Browsers refuse a page that rewrites its address over 100 times in 10 seconds. */
@@ -14,7 +16,8 @@ let timer = 0;
 let pending;
 
 export function readAddress() {
-  return new URLSearchParams(`${location.search}&${location.hash.slice(1)}`);
+  const query = location.search || `alice=${OPPONENT}&bob=${OPPONENT}`;
+  return new URLSearchParams(`${query}&${location.hash.slice(1)}`);
 }
 
 /**

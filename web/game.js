@@ -4,7 +4,7 @@
 import { Connection, wait } from "./connection.js";
 import { legalTake, moverOf } from "./line.js";
 import { listMoves, playGame, solve } from "./service.js";
-import { seedOf, strategyOf } from "./setup.js";
+import { OPPONENT, seedOf, strategyOf } from "./setup.js";
 
 /** @import { Line } from "./line.js" */
 /** @import { Choices, Move, Solution } from "./service.js" */
@@ -118,7 +118,7 @@ export class Game {
   takeOver(side) {
     const other = side === "alice" ? "bob" : "alice";
     this.setup[side] = "you";
-    if (this.setup[other] === "you") this.setup[other] = "optimal";
+    if (this.setup[other] === "you") this.setup[other] = OPPONENT;
     this.#cut();
     this.#playTo(Infinity, true);
   }

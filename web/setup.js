@@ -6,6 +6,7 @@ import { BadInput, integer, LARGEST, quote } from "./numbers.js";
 /** Each but the user is a strategy of the service, under the command line's name for it. */
 export const SIDES = new Map([
   ["optimal", "Optimal"],
+  ["lookahead", "Lookahead"],
   ["take-one", "Take one"],
   ["take-largest", "Take largest"],
   ["random", "Random"],
@@ -20,6 +21,9 @@ export const PACES = new Map([
 ]);
 
 const DEFAULTS = { n: "1e6", alice: "optimal", bob: "optimal", pace: "400", seed: "0" };
+
+/** A link that leaves a side out means `optimal`. A new visitor gets the stronger opponent. */
+export const OPPONENT = "lookahead";
 
 /** @typedef {typeof DEFAULTS} Setup */
 

@@ -41,6 +41,7 @@ pub async fn measure() -> anyhow::Result<()> {
         ("take-one games from 1000", Call::Play(game(1000, Strategy::TakeOne))),
         ("random games from 4e9", Call::Play(game(4_000_000_000, Strategy::Random))),
         ("random 63-bit games", Call::Play(hard)),
+        ("lookahead games", Call::Play(game(i64::MAX, Strategy::Lookahead))),
         ("games of 10^6 moves", Call::Play(long)),
     ] {
         let server = Server::ours("ours", &[])?;

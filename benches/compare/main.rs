@@ -1,6 +1,7 @@
 //! Measures the table and the server beside their baselines. `docs/performance.md` has the method.
 //!
-//! `cargo bench` runs `table`, `calls`, `fairness` and `memory`. Name one after `--` to run it alone.
+//! `cargo bench` runs `table`, `lookahead`, `calls`, `fairness` and `memory`.
+//! Name one after `--` to run it alone.
 //! `verify` compares a table of 10^9 with the plain DP, and runs only when named.
 
 mod bare_tonic;
@@ -8,20 +9,25 @@ mod calls;
 #[allow(
     dead_code,
     unused_imports,
-    reason = "the game is private to the crate; only its table is used"
+    reason = "the game is private to the crate; only its table and strategies are used"
 )]
 #[path = "../../src/game"]
 mod game {
     mod board;
     mod divisors;
+    mod lookahead;
+    mod ranking;
     mod sieve;
+    mod strategy;
     mod table;
 
-    pub use board::Board;
+    pub use board::{Board, Player};
+    pub use strategy::Strategy;
     pub use table::Table;
 }
 mod fairness;
 mod h2load;
+mod lookahead;
 mod memory;
 #[path = "../../tests/naive/mod.rs"]
 mod naive;
@@ -49,18 +55,22 @@ async fn main() -> anyhow::Result<()> {
     match names.first().map(String::as_str) {
         None => {
             table::compare(&mut report)?;
+            lookahead::measure(&mut report)?;
             calls::compare(&mut report).await?;
             fairness::measure().await?;
             memory::measure().await?;
             report.draw(concat!(env!("CARGO_TARGET_TMPDIR"), "/performance.svg"))?;
         }
         Some("table") => table::compare(&mut report)?,
+        Some("lookahead") => lookahead::measure(&mut report)?,
         Some("calls") => calls::compare(&mut report).await?,
         Some("fairness") => fairness::measure().await?,
         Some("memory") => memory::measure().await?,
         Some("verify") => table::verify()?,
         Some("bare-tonic") => bare_tonic::serve().await?,
-        Some(other) => anyhow::bail!("{other:?} is not table, calls, fairness, memory or verify"),
+        Some(other) => {
+            anyhow::bail!("{other:?} is not table, lookahead, calls, fairness, memory or verify")
+        }
     }
     report.print();
     Ok(())

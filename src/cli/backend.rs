@@ -14,28 +14,47 @@ use crate::game::Table;
 use crate::proto::{DivisorGameServiceClient, DivisorGameServiceServer};
 use crate::service::limits::Limits;
 use crate::service::{Caller, GameService, Shared};
+use crate::typed;
 
 pub type Client =
     DivisorGameServiceClient<BoxCloneService<Request<Body>, Response<Body>, BoxError>>;
 
+#[derive(clap::Args)]
+pub struct Where {
+    /// Without --server, the last board whose game length is known [default: 1e7]
+    #[arg(long, value_name = "N", conflicts_with = "server", allow_negative_numbers = true)]
+    #[arg(value_parser = |text: &str| typed::number(text, 1..=Table::MAX_LIMIT))]
+    table_limit: Option<u32>,
+    #[command(flatten)]
+    remote: Remote,
+}
+
 pub enum Backend {
-    Remote { server: Uri, client: Client },
-    Local { limit: u32, client: Client },
+    Remote {
+        server: Uri,
+        client: Client,
+    },
+    /// Its table is `built` only as far as it is needed.
+    Local {
+        limit: u32,
+        built: u32,
+        client: Client,
+    },
 }
 
 impl Backend {
-    pub async fn open(remote: &Remote) -> anyhow::Result<Self> {
+    pub async fn open(Where { table_limit, remote }: &Where) -> anyhow::Result<Self> {
         let Some(server) = remote.server.clone() else {
             ensure!(!remote.has_tls_flags(), BadUsage("TLS flags need --server".to_owned()));
-            return Self::local(1);
+            return Self::local(table_limit.unwrap_or(Table::DEFAULT_LIMIT), 1);
         };
         let channel = remote.connect(&server).await?;
         let client = Client::new(BoxCloneService::new(channel.map_err(BoxError::from)));
         Ok(Self::Remote { server, client })
     }
 
-    fn local(limit: u32) -> anyhow::Result<Self> {
-        let shared = Shared::new(Table::build(limit, |_| ())?, Limits::new(usize::MAX, 1));
+    fn local(limit: u32, built: u32) -> anyhow::Result<Self> {
+        let shared = Shared::new(Table::build(built, |_| ())?, Limits::new(usize::MAX, 1));
         let share = shared.limits.share();
         let server = DivisorGameServiceServer::new(GameService(shared))
             .map_request(move |mut request: Request<Body>| {
@@ -43,20 +62,29 @@ impl Backend {
                 request
             })
             .map_err(BoxError::from);
-        Ok(Self::Local { limit, client: Client::new(BoxCloneService::new(server)) })
+        Ok(Self::Local { limit, built, client: Client::new(BoxCloneService::new(server)) })
     }
 
-    /// A client that knows the lengths up to `reach` as far as a default server does.
+    /// A client that knows the lengths up to `reach` as far as a server with our limit does.
     pub fn client(&mut self, reach: i64) -> anyhow::Result<Client> {
-        let needed = reach.min(Table::DEFAULT_LIMIT.into()) as u32;
-        if let Self::Local { limit, .. } = *self
-            && limit < needed
+        if let Self::Local { limit, built, .. } = *self
+            && let needed = reach.min(limit.into()) as u32
+            && built < needed
         {
             // Large steps, so that a rising range spends little on tables that it outgrows.
-            *self = Self::local((limit * 16).clamp(needed, Table::DEFAULT_LIMIT))?;
+            *self = Self::local(limit, built.saturating_mul(16).clamp(needed, limit))?;
         }
         let (Self::Remote { client, .. } | Self::Local { client, .. }) = self;
         Ok(client.clone())
+    }
+
+    /// The reach needed to rank the moves from `n`. No move takes more than half, so far
+    /// past the table none of them lands in it.
+    pub fn reach_of_moves(&self, n: i64) -> i64 {
+        match *self {
+            Self::Local { limit, .. } if n - n / 2 > limit.into() => 1,
+            _ => n,
+        }
     }
 
     /// What to tell the user about a failed call.
@@ -68,10 +96,4 @@ impl Backend {
             (_, Self::Local { .. }) => anyhow!(message),
         }
     }
-}
-
-/// The reach needed to rank the moves from `n`. No move takes more than half, so far
-/// past the default table none of them lands in it.
-pub fn reach_of_moves(n: i64) -> i64 {
-    if n - n / 2 > Table::DEFAULT_LIMIT.into() { 1 } else { n }
 }

@@ -10,6 +10,7 @@ mod play;
 mod remote;
 mod replay;
 mod resume;
+mod review;
 mod serve;
 mod solve;
 mod stdin;
@@ -35,7 +36,7 @@ pub struct Reported;
 /// Solves and replays the Divisor Game.
 ///
 /// A board shows n. Alice and Bob in turn take a divisor 0 < x < n off it, and whoever
-/// cannot move loses. Numbers may be written 1000000, 1_000_000, 1e6 or 2^20.
+/// cannot move loses. Numbers may be written 1000000, 1_000_000, 1e6 or 2^63-1.
 #[derive(Parser)]
 #[command(
     name = "divisor-game",
@@ -65,10 +66,10 @@ Examples:
   divisor-game solve 1000 --method parity --explain
   divisor-game solve - < numbers.txt")]
     Solve(solve::Solve),
-    /// List every move from a board, best first
-    #[command(after_help = "Example:\n  divisor-game moves 24")]
+    /// List every move from each board, best first
+    #[command(after_help = "Examples:\n  divisor-game moves 24\n  divisor-game moves 1..12 --csv")]
     Moves(moves::Moves),
-    /// Show a game step by step, with its blunders
+    /// Show a game step by step, with its blunders and slips
     #[command(after_help = "\
 Examples:
   divisor-game replay 1e6 --bob random --pace 200ms

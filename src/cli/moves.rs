@@ -1,64 +1,76 @@
 //! `moves`
 
 use std::io::Write;
+use std::ops::RangeInclusive;
 
 use anstyle::Style;
 
-use super::backend::{Backend, reach_of_moves};
+use super::backend::{Backend, Where};
 use super::output::{BLUNDER, Format, HEADING, or, width};
-use super::remote::Remote;
-use crate::game::Board;
 use crate::proto::{ListMovesRequest, Move};
 use crate::service::MAX_ITEMS;
 use crate::typed;
 
 #[derive(clap::Args)]
 pub struct Moves {
-    /// The board, with Alice to move
-    #[arg(allow_negative_numbers = true, value_parser = typed::board)]
-    n: Board,
+    /// Boards, or ranges like 1..12 (both ends included), with Alice to move
+    #[arg(value_name = "N", required = true, allow_negative_numbers = true, value_parser = typed::boards)]
+    boards: Vec<RangeInclusive<i64>>,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
-    remote: Remote,
+    backend: Where,
 }
 
 impl Moves {
     pub async fn run(self) -> anyhow::Result<()> {
-        let n = self.n.get();
-        let moves = list(&mut Backend::open(&self.remote).await?, n).await?;
-        let mut out = self.format.open("Move");
-        let (take, after) = (width("take", n / 2), width("leaves", n));
-        if moves.is_empty() {
-            out.remark(Style::new(), "There is no move from 1, so Alice has lost.")?;
-        } else {
-            out.remark(
-                HEADING,
-                format!("{:>take$}  {:>after$}  winner  moves left", "take", "leaves"),
-            )?;
+        let mut backend = Backend::open(&self.backend).await?;
+        let mut out = self.format.open("Move")?;
+        let largest = self.boards.iter().map(|range| *range.end()).max().unwrap_or(1);
+        let (take, after) = (width("take", largest / 2), width("leaves", largest));
+        // Several boards get a column of their own.
+        let is_one = matches!(&self.boards[..], [only] if only.start() == only.end());
+        let board = |cell: &str| match is_one {
+            true => String::new(),
+            false => format!("{cell:>0$}  ", width("board", largest)),
+        };
+        if largest > 1 {
+            let heading = format!("{:>take$}  {:>after$}  winner  moves left", "take", "leaves");
+            out.remark(HEADING, board("board") + &heading)?;
         }
-        for listed in &moves {
-            out.print(listed, |out| {
-                let winner = out.player(listed.expected_winner());
-                let left = or(listed.moves_left, "unknown");
-                write!(
-                    out,
-                    "{:>take$}  {:>after$}  {winner:<6}  {left:>10}",
-                    listed.take, listed.after
+        for n in self.boards.into_iter().flatten() {
+            let (moves, mut cell) = (list(&mut backend, n).await?, board(&n.to_string()));
+            if moves.is_empty() {
+                out.remark(
+                    Style::new(),
+                    format!("{cell}There is no move from 1, so Alice has lost."),
                 )?;
-                if listed.blunder {
-                    write!(out, "  {}", out.paint(BLUNDER, "blunder"))?;
-                }
-                writeln!(out)
-            })?;
+            }
+            for listed in &moves {
+                out.print(listed, |out| {
+                    let winner = out.player(listed.expected_winner());
+                    let (cell, left) =
+                        (std::mem::replace(&mut cell, board("")), or(listed.moves_left, "unknown"));
+                    write!(
+                        out,
+                        "{cell}{:>take$}  {:>after$}  {winner:<6}  {left:>10}",
+                        listed.take, listed.after
+                    )?;
+                    if listed.blunder {
+                        write!(out, "  {}", out.paint(BLUNDER, "blunder"))?;
+                    }
+                    writeln!(out)
+                })?;
+            }
+            out.flush()?;
         }
-        Ok(out.flush()?)
+        Ok(())
     }
 }
 
 /// Every move from `n`, best first.
 pub async fn list(backend: &mut Backend, n: i64) -> anyhow::Result<Vec<Move>> {
-    let mut client = backend.client(reach_of_moves(n))?;
+    let mut client = backend.client(backend.reach_of_moves(n))?;
     let mut request = ListMovesRequest { n, page_size: MAX_ITEMS as i32, ..Default::default() };
     let mut moves = Vec::new();
     loop {

@@ -8,6 +8,7 @@ pub enum Strategy {
     TakeOne,
     TakeLargest,
     Random,
+    Lookahead,
 }
 
 impl Strategy {
@@ -17,6 +18,7 @@ impl Strategy {
             Self::TakeOne => proto::Strategy::TakeOne,
             Self::TakeLargest => proto::Strategy::TakeLargest,
             Self::Random => proto::Strategy::Random,
+            Self::Lookahead => proto::Strategy::Lookahead,
         })
     }
 }

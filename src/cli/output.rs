@@ -1,14 +1,15 @@
-//! Standard output, for people or as JSON.
+//! Standard output, for people, as JSON or as CSV.
 
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 
 use anstyle::{AnsiColor, Style};
-use prost_reflect::{DynamicMessage, MessageDescriptor};
+use prost_reflect::{DynamicMessage, FieldDescriptor, MessageDescriptor, Value};
 
 use crate::proto::{self, Player};
 
 pub const HEADING: Style = Style::new().bold();
+pub const SLIP: Style = AnsiColor::Magenta.on_default();
 pub const BLUNDER: Style = AnsiColor::Red.on_default().bold();
 
 #[derive(clap::Args)]
@@ -16,51 +17,70 @@ pub struct Format {
     /// Print each response as one line of canonical protobuf JSON
     #[arg(long)]
     json: bool,
+    /// Print a table with the schema's field names as its header, and empty cells for unknowns
+    #[arg(long, conflicts_with = "json")]
+    pub csv: bool,
 }
 
 impl Format {
     /// Opens the output for a command that prints the schema's `message`.
-    pub fn open(&self, message: &str) -> Output {
-        let json = self.json.then(|| {
-            let name = format!("divisorgame.v1.{message}");
-            proto::SCHEMA.get_message_by_name(&name).expect("a message of ours")
-        });
-        Output { json, ..Output::for_people() }
+    pub fn open(&self, message: &str) -> io::Result<Output> {
+        let name = format!("divisorgame.v1.{message}");
+        let kind = || proto::SCHEMA.get_message_by_name(&name).expect("a message of ours");
+        let mut out = Output::for_people();
+        if self.json {
+            out.form = Form::Json(kind());
+        } else if self.csv {
+            let names: Vec<_> = kind().fields().map(|field| field.name().to_owned()).collect();
+            writeln!(out, "{}", names.join(","))?;
+            out.form = Form::Csv(kind());
+        }
+        Ok(out)
     }
+}
+
+enum Form {
+    People,
+    Json(MessageDescriptor),
+    Csv(MessageDescriptor),
 }
 
 /// Buffered: flush it before waiting for anything.
 pub struct Output {
     stdout: BufWriter<StdoutLock<'static>>,
-    json: Option<MessageDescriptor>,
+    form: Form,
     colour: bool,
 }
 
 impl Output {
     pub fn for_people() -> Self {
         let stdout = io::stdout().lock();
-        Self { colour: wants_colour(&stdout), stdout: BufWriter::new(stdout), json: None }
+        Self { colour: wants_colour(&stdout), stdout: BufWriter::new(stdout), form: Form::People }
     }
 
-    /// Prints `message` as JSON if that was asked for, and else with `for_people`.
+    /// Prints `message` in the form that was asked for, which may be `for_people`.
     pub fn print(
         &mut self,
         message: &impl prost::Message,
         for_people: impl FnOnce(&mut Self) -> io::Result<()>,
     ) -> io::Result<()> {
-        let Some(descriptor) = &self.json else {
+        let (Form::Json(kind) | Form::Csv(kind)) = &self.form else {
             return for_people(self);
         };
-        let message = DynamicMessage::decode(descriptor.clone(), &message.encode_to_vec()[..])?;
+        let message = DynamicMessage::decode(kind.clone(), &message.encode_to_vec()[..])?;
+        if let Form::Csv(_) = self.form {
+            let cells: Vec<_> = kind.fields().map(|field| cell(&message, &field)).collect();
+            return writeln!(self, "{}", cells.join(","));
+        }
         serde_json::to_writer(&mut self.stdout, &message)?;
         writeln!(self)
     }
 
-    /// Prints a line that JSON has no place for.
+    /// Prints a line that JSON and CSV have no place for.
     pub fn remark(&mut self, style: Style, line: impl Display) -> io::Result<()> {
-        match self.json {
-            Some(_) => Ok(()),
-            None => writeln!(self, "{}", self.paint(style, line)),
+        match self.form {
+            Form::People => writeln!(self, "{}", self.paint(style, line)),
+            _ => Ok(()),
         }
     }
 
@@ -93,6 +113,19 @@ impl Write for Output {
 
     fn flush(&mut self) -> io::Result<()> {
         self.stdout.flush()
+    }
+}
+
+fn cell(message: &DynamicMessage, field: &FieldDescriptor) -> String {
+    match &*message.get_field(field) {
+        _ if field.supports_presence() && !message.has_field(field) => String::new(),
+        Value::String(text) if text.is_empty() => String::new(),
+        Value::String(text) => format!("\"{}\"", printable(text).replace('"', "\"\"")),
+        Value::EnumNumber(number) => {
+            let known = field.kind().as_enum().and_then(|names| names.get_value(*number));
+            known.map_or(number.to_string(), |value| value.name().to_owned())
+        }
+        other => other.to_string(),
     }
 }
 

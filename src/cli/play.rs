@@ -5,10 +5,9 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::Context;
 use futures_util::TryStreamExt;
 
-use super::backend::Backend;
+use super::backend::{Backend, Where};
 use super::names::{Side, Strategy};
 use super::output::{BLUNDER, Output, Painted, count_moves, printable};
-use super::remote::Remote;
 use super::{moves, stdin};
 use crate::game::Board;
 use crate::proto::play_game_response::Event;
@@ -26,18 +25,18 @@ pub struct Play {
     #[arg(long = "as", default_value = "alice", ignore_case = true)]
     side: Side,
     /// How your opponent plays
-    #[arg(long, value_name = "STRATEGY", default_value = "optimal", ignore_case = true)]
+    #[arg(long, value_name = "STRATEGY", default_value = "lookahead", ignore_case = true)]
     against: Strategy,
     /// The seed of a random opponent
     #[arg(long, default_value = "0", allow_negative_numbers = true, value_parser = typed::any_integer)]
     seed: i64,
     #[command(flatten)]
-    remote: Remote,
+    backend: Where,
 }
 
 impl Play {
     pub async fn run(self) -> anyhow::Result<()> {
-        let backend = Backend::open(&self.remote).await?;
+        let backend = Backend::open(&self.backend).await?;
         let mut game =
             Game { options: self, backend, out: Output::for_people(), history: Vec::new() };
         tokio::select! {

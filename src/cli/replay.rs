@@ -5,11 +5,11 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
-use super::backend::Backend;
+use super::backend::{Backend, Where};
 use super::names::Strategy;
-use super::output::{BLUNDER, Format, HEADING, Output, colour_of, count_moves, width};
-use super::remote::Remote;
+use super::output::{BLUNDER, Format, HEADING, Output, SLIP, colour_of, count_moves, width};
 use super::resume::{GIVE_UP_AFTER, ResumingGame};
+use super::review::{Mistake, Review};
 use crate::game::Board;
 use crate::proto::play_game_response::Event;
 use crate::proto::{GameStarted, Move, PlayGameRequest, PlayGameResponse};
@@ -41,14 +41,15 @@ pub struct Replay {
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
-    remote: Remote,
+    backend: Where,
 }
 
 impl Replay {
     pub async fn run(self) -> anyhow::Result<()> {
         let n = self.n.get();
         let crawls = [self.alice, self.bob] == [Strategy::TakeOne; 2];
-        let chart = Chart::new(n, if crawls { n } else { 9999 });
+        let mut chart = Chart::new(n, if crawls { n } else { 9999 }, self.opening.len());
+        chart.is_optimal = [self.alice, self.bob].contains(&Strategy::Optimal);
         let request = PlayGameRequest {
             n,
             alice_strategy: self.alice.number(),
@@ -58,10 +59,11 @@ impl Replay {
             pace: Some(self.pace.try_into()?),
             ..Default::default()
         };
-        let mut backend = Backend::open(&self.remote).await?;
+        let mut backend = Backend::open(&self.backend).await?;
         let game = ResumingGame::start(backend.client(n)?, request).await;
         let mut game = game.map_err(|status| backend.failure(status))?;
-        let mut out = self.format.open("PlayGameResponse");
+        let mut out =
+            self.format.open(if self.format.csv { "Move" } else { "PlayGameResponse" })?;
         loop {
             let mut next = pin!(game.next());
             let event = match futures_util::poll!(&mut next) {
@@ -74,7 +76,13 @@ impl Replay {
             let event = event.map_err(|status| {
                 backend.failure(status).context(format!("no move for {GIVE_UP_AFTER:?}"))
             })?;
-            out.print(&PlayGameResponse { event: Some(event) }, |out| chart.draw(out, event))?;
+            match (self.format.csv, event) {
+                (true, Event::Move(played)) => out.print(&played, |_| Ok(()))?,
+                (true, _) => {}
+                _ => out.print(&PlayGameResponse { event: Some(event) }, |out| {
+                    chart.draw(out, event)
+                })?,
+            }
             if let Event::Finished(_) = event {
                 return Ok(out.flush()?);
             }
@@ -88,39 +96,61 @@ struct Chart {
     number: usize,
     take: usize,
     board: usize,
+    opening: usize,
+    /// Whether a side plays `optimal`, which past the table promises less than its name.
+    is_optimal: bool,
+    review: Review,
 }
 
 impl Chart {
-    fn new(first: i64, most_moves: i64) -> Self {
+    fn new(first: i64, most_moves: i64, opening: usize) -> Self {
         let (number, take) = (width("move", most_moves), width("take", first / 2));
-        Self { first, number, take, board: width("board", first) }
+        Self {
+            first,
+            number,
+            take,
+            board: width("board", first),
+            opening,
+            is_optimal: false,
+            review: Review::default(),
+        }
     }
 
-    fn draw(&self, out: &mut Output, event: Event) -> io::Result<()> {
+    fn draw(&mut self, out: &mut Output, event: Event) -> io::Result<()> {
         match event {
             Event::Started(started) => self.head(out, started),
             Event::Move(played) => self.row(out, played),
             Event::Finished(end) => {
-                writeln!(
-                    out,
-                    "\n{} wins after {}.",
-                    out.player(end.winner()),
-                    count_moves(end.move_count)
-                )
+                let (winner, moves) = (out.player(end.winner()), count_moves(end.move_count));
+                writeln!(out, "\n{winner} wins after {moves}.")?;
+                let mut sides = self.review.sides();
+                sides
+                    .try_for_each(|(side, made)| writeln!(out, "{} made {made}.", out.player(side)))
             }
         }
     }
 
-    fn head(&self, out: &mut Output, started: GameStarted) -> io::Result<()> {
-        let Self { first, number, take, board } = *self;
-        let length =
-            started.game_length.map(|length| format!(" in {}", count_moves(length.into())));
+    fn head(&mut self, out: &mut Output, started: GameStarted) -> io::Result<()> {
+        let Self { first, number, take, board, .. } = *self;
         let winner = out.player(started.expected_winner());
-        writeln!(
-            out,
-            "With perfect play from {first}, {winner} wins{}.\n",
-            length.unwrap_or_default()
-        )?;
+        self.review.length = started.game_length;
+        if let Some(length) = started.game_length {
+            let moves = count_moves(length.into());
+            writeln!(out, "With perfect play from {first}, {winner} wins in {moves}.\n")?;
+        } else {
+            writeln!(
+                out,
+                "{winner} can force a win from {first}. It is past the table, where no slip can be seen."
+            )?;
+            if self.is_optimal {
+                writeln!(
+                    out,
+                    "There the optimal line wins, but may not be the shortest win or the longest defence."
+                )?;
+                writeln!(out, "--alice lookahead --bob lookahead comes closer.")?;
+            }
+            writeln!(out)?;
+        }
         let heading = format!(
             "{:>number$}  player  {:>take$}  {:>board$}  log scale",
             "move", "take", "board"
@@ -129,7 +159,7 @@ impl Chart {
         writeln!(out, "{:number$}          {:take$}  {first:>board$}  {}", "", "", self.bar(first))
     }
 
-    fn row(&self, out: &mut Output, played: Move) -> io::Result<()> {
+    fn row(&mut self, out: &mut Output, played: Move) -> io::Result<()> {
         let Self { number, take, board, .. } = *self;
         let player = out.player(played.player());
         let bar = out.paint(colour_of(played.player()), self.bar(played.after));
@@ -138,13 +168,17 @@ impl Chart {
             "{:>number$}  {player:<6}  {:>take$}  {:>board$}  ",
             played.number, played.take, played.after
         )?;
-        match played.missed_take {
-            None => writeln!(out, "{bar}"),
-            Some(missed) => {
-                let note = out.paint(BLUNDER, format!("blunder: {missed} wins"));
-                writeln!(out, "{bar:BAR_WIDTH$}  {note}")
+        match self.review.judge(&played) {
+            None => writeln!(out, "{bar}")?,
+            Some(mistake) => {
+                let style = if let Mistake::Blunder { .. } = mistake { BLUNDER } else { SLIP };
+                writeln!(out, "{bar:BAR_WIDTH$}  {}", out.paint(style, mistake))?;
             }
         }
+        if played.number == self.opening as i64 {
+            writeln!(out, "{:number$}  (the opening ends here)", "")?;
+        }
+        Ok(())
     }
 
     /// On a log scale, since good play halves the board every few moves.

@@ -5,10 +5,9 @@ use std::ops::RangeInclusive;
 
 use anyhow::Context;
 
-use super::backend::{Backend, reach_of_moves};
+use super::backend::{Backend, Where};
 use super::names::Method;
 use super::output::{Format, HEADING, Output, or, printable, width};
-use super::remote::Remote;
 use super::{BadUsage, stdin};
 use crate::proto::{BatchSolveRequest, SolveRequest, SolveResponse};
 use crate::service::MAX_ITEMS;
@@ -28,7 +27,7 @@ pub struct Solve {
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
-    remote: Remote,
+    backend: Where,
 }
 
 #[derive(Clone)]
@@ -53,8 +52,8 @@ impl Source {
 impl Solve {
     pub async fn run(self) -> anyhow::Result<()> {
         let mut solver = Solver {
-            backend: Backend::open(&self.remote).await?,
-            out: self.format.open("SolveResponse"),
+            backend: Backend::open(&self.backend).await?,
+            out: self.format.open("SolveResponse")?,
             columns: Columns::new(self.sources.iter().map(Source::largest).max().unwrap_or(1)),
             method: self.method,
             explain: self.explain,
@@ -65,7 +64,7 @@ impl Solve {
                 Source::Stdin => solver.solve_stdin().await?,
             }
         }
-        Ok(())
+        Ok(solver.out.flush()?)
     }
 }
 
@@ -102,9 +101,12 @@ impl Solver {
     }
 
     async fn solve(&mut self, numbers: Vec<i64>) -> anyhow::Result<()> {
-        // The table method must fail as a default server does, naming the same limit.
-        let reach = |&n| if self.method == Some(Method::Table) { n } else { reach_of_moves(n) };
-        let mut client = self.backend.client(numbers.iter().map(reach).max().unwrap_or(1))?;
+        // The table method must fail as a server does, naming the same limit.
+        let reach = |&n| {
+            if self.method == Some(Method::Table) { n } else { self.backend.reach_of_moves(n) }
+        };
+        let reach = numbers.iter().map(reach).max().unwrap_or(1);
+        let mut client = self.backend.client(reach)?;
         if self.method.is_none() && !self.explain {
             let answer = client.batch_solve(BatchSolveRequest { numbers }).await;
             let results =

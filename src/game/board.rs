@@ -5,7 +5,7 @@ use std::fmt;
 use super::divisors::Factors;
 
 /// The number on the board, from 1 to 2^63 − 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Board(i64);
 
 impl Board {
@@ -65,6 +65,11 @@ impl Board {
         let mut divisors = Factors::of(self.0).divisors();
         divisors.pop();
         divisors.into_iter()
+    }
+
+    /// The takes that matter. An even one exists only on a won board, and gives it away.
+    pub(super) fn odd_takes(self) -> impl Iterator<Item = i64> {
+        Factors::of(self.odd_part()).divisors().into_iter().filter(move |&take| take < self.0)
     }
 }
 

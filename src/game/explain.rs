@@ -1,22 +1,24 @@
 //! A solution, in a few plain sentences.
 
 use super::solve::Evidence;
-use super::{Player, Solution};
+use super::{Board, Player, Solution, Table, ranked_moves};
+
+/// The most boards that an explanation names.
+const NAMED: usize = 4;
 
 /// Says why the winner wins, in the terms of the method that decided it.
-pub fn explain(solution: &Solution) -> String {
-    format!("{} {}", reason(solution), advice(solution))
+pub fn explain(table: &Table, solution: &Solution) -> String {
+    format!("{} {}", reason(table, solution), advice(solution))
 }
 
-fn reason(&Solution { board, winner, evidence, .. }: &Solution) -> String {
+fn reason(table: &Table, &Solution { board, winner, evidence, .. }: &Solution) -> String {
     let either = |if_alice, if_bob| if winner == Player::Alice { if_alice } else { if_bob };
     match evidence {
         Evidence::Table { length } => format!(
-            "The table says that the game from {board} lasts {} when the winner hurries and the \
-             loser stalls. That is an {} number, so {} is left without a move and {winner} wins.",
+            "{} So {board} is {}, and {winner} wins, in {} if the loser stalls.",
+            step(table, board),
+            either("won", "lost"),
             count(length.into(), "move"),
-            either("odd", "even"),
-            winner.other(),
         ),
         Evidence::Parity => format!(
             "An odd board has only odd divisors, so it always hands over an even one, and an even \
@@ -31,6 +33,25 @@ fn reason(&Solution { board, winner, evidence, .. }: &Solution) -> String {
             either("such a move", "no such move"),
         ),
     }
+}
+
+/// The step of the DP that decides `board` from the boards below it.
+fn step(table: &Table, board: Board) -> String {
+    let (moves, total) = ranked_moves(table, Player::Alice, board, 0..NAMED);
+    let mut boards: Vec<_> = moves.iter().map(|next| next.after).collect();
+    if board.is_won() {
+        return format!("{board} leads to {}, which is lost for whoever moves next.", boards[0]);
+    }
+    boards.sort_unstable_by(|a, b| b.cmp(a));
+    let mut names: Vec<_> = boards.iter().map(Board::to_string).collect();
+    names.extend((total > NAMED).then(|| count(total - NAMED, "other board")));
+    let claim = match &names[..] {
+        [] => return format!("{board} leads nowhere."),
+        [only] => format!("{only}, which is"),
+        [first, second] => format!("{first} and {second}, and both are"),
+        [most @ .., last] => format!("{} and {last}, and all are", most.join(", ")),
+    };
+    format!("{board} leads only to {claim} won by whoever moves next.")
 }
 
 fn advice(solution: &Solution) -> String {

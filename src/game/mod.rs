@@ -3,6 +3,7 @@
 mod board;
 mod divisors;
 mod explain;
+mod lookahead;
 mod ranking;
 mod replay;
 mod search;

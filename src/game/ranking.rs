@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::divisors::Factors;
 use super::{Board, Player, Table};
 
 /// A move's place in the ranking. Smaller is better.
@@ -55,13 +54,7 @@ fn find_best_take(table: &Table, board: Board) -> Option<i64> {
     if is_first {
         return Some(favourite);
     }
-    // An even take is never first: it exists only on a won board, and gives it away.
-    let odd_takes = Factors::of(board.odd_part()).divisors();
-    odd_takes
-        .iter()
-        .copied()
-        .filter(|&take| take < board.get())
-        .min_by_key(|&take| rank(table, board, take))
+    board.odd_takes().min_by_key(|&take| rank(table, board, take))
 }
 
 /// The moves at these `places` of the ranking, and the number of moves in all.

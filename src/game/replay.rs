@@ -99,6 +99,11 @@ impl Replay {
         self.started && !self.board.is_over()
     }
 
+    /// Whether the next move may take far longer than those before it.
+    pub fn is_slow(&self) -> bool {
+        self.strategy().is_slow()
+    }
+
     fn strategy(&self) -> Strategy {
         match Player::on_turn(self.played) {
             Player::Alice => self.players.alice,

@@ -5,7 +5,7 @@ use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
 use super::divisors::Factors;
 use super::ranking::best_take;
-use super::{Board, Table};
+use super::{Board, Table, lookahead};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
@@ -13,11 +13,12 @@ pub enum Strategy {
     TakeOne,
     TakeLargest,
     Random,
+    Lookahead,
 }
 
 impl Strategy {
     /// The take to play, or `None` when the game is over.
-    pub(super) fn choose(self, table: &Table, board: Board, seed: u64) -> Option<i64> {
+    pub fn choose(self, table: &Table, board: Board, seed: u64) -> Option<i64> {
         if board.is_over() {
             return None;
         }
@@ -26,6 +27,15 @@ impl Strategy {
             Self::TakeOne => Some(1),
             Self::TakeLargest => Some(board.get() / Factors::of(board.get()).smallest_prime()?),
             Self::Random => Some(random_take(board, seed)),
+            Self::Lookahead => lookahead::take(table, board),
+        }
+    }
+
+    /// Whether a move may well take milliseconds.
+    pub(super) fn is_slow(self) -> bool {
+        match self {
+            Self::Optimal | Self::TakeOne | Self::TakeLargest | Self::Random => false,
+            Self::Lookahead => true,
         }
     }
 }

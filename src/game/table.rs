@@ -1,10 +1,12 @@
 //! The cached length of every game up to a limit.
 
 use std::io;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicU16;
 
 use memmap2::MmapMut;
 
+use super::lookahead::Profile;
 use super::{Board, sieve};
 
 /// For each board up to a limit, the moves left when the winner hurries and the
@@ -15,6 +17,7 @@ pub struct Table {
     /// The best take from each small board, or 0 until it is asked for. Every game ends
     /// among these, and spends most of its moves there.
     pub(super) best_takes: Box<[AtomicU16]>,
+    pub(super) profile: OnceLock<Profile>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -56,7 +59,7 @@ impl Table {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
         pool.install(|| sieve::fill(&mut scores, sieve::block_for(bytes), progress));
         let best_takes = (0..bytes.min(1 << 17)).map(|_| AtomicU16::new(0)).collect();
-        Ok(Self { scores, best_takes })
+        Ok(Self { scores, best_takes, profile: OnceLock::new() })
     }
 
     pub fn limit(&self) -> u32 {

@@ -136,7 +136,7 @@ impl DivisorGameService for GameService {
 
 fn solve(table: &Table, asked: &request::Solve) -> Result<proto::SolveResponse, Error> {
     let solution = game::solve(table, asked.board, asked.method)?;
-    let explanation = if asked.explain { game::explain(&solution) } else { String::new() };
+    let explanation = if asked.explain { game::explain(table, &solution) } else { String::new() };
     Ok(response::solution(&solution, explanation))
 }
 

@@ -103,6 +103,7 @@ fn strategy(field: &str, number: i32) -> Result<Strategy, Error> {
         proto::Strategy::TakeOne => Strategy::TakeOne,
         proto::Strategy::TakeLargest => Strategy::TakeLargest,
         proto::Strategy::Random => Strategy::Random,
+        proto::Strategy::Lookahead => Strategy::Lookahead,
     })
 }
 

@@ -42,7 +42,7 @@ impl GameStream {
             self.pause = None;
         }
         // The clock costs as much as a cheap move, so it is read ever more rarely in a run.
-        if self.run.count_ones() <= 1 && turns::is_over() {
+        if (self.run.count_ones() <= 1 || self.play.replay.is_slow()) && turns::is_over() {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }

@@ -68,12 +68,12 @@ function analysis(open) {
     await page.click("#as-bob");
     await shows("#count", "Move 3 of 3");
     await shows("#prompt", "Bob’s takes");
-    assert.deepEqual([await parameter("alice"), await parameter("bob")], ["optimal", "you"]);
+    assert.deepEqual([await parameter("alice"), await parameter("bob")], ["lookahead", "you"]);
     await page.evaluate(() => history.back());
     await shows("#count", "Move 2 of 5");
     await page.click("#as-alice");
     await shows("#count", "Move 2 of 2");
-    assert.deepEqual([await parameter("alice"), await parameter("bob")], ["you", "optimal"]);
+    assert.deepEqual([await parameter("alice"), await parameter("bob")], ["you", "lookahead"]);
   });
 
   test("takes come best first, with their worth", async (t) => {

@@ -84,6 +84,60 @@ async fn moves_and_replay_mark_blunders() {
 }
 
 #[tokio::test]
+async fn replay_marks_the_opening_and_slips_and_sums_them_up() {
+    // The lengths from 24, 21, 20 and 15 are 9, 10, 9 and 8; from 15, taking 1 leaves 14, of 5.
+    let replay = run("replay 24 --opening 3,1,5,1").await.success();
+    let marks =
+        ["slip: wins in 11 moves, not 9", "slip: loses in 6 moves, not 8\n", "the opening ends"];
+    assert_in_order(&replay, &marks);
+    assert_in_order(
+        &replay,
+        &["Alice made no blunder and 1 slip (move 1).", "Bob made no blunder and 1 slip (move 4)."],
+    );
+    let crawl = run("replay 99 --alice take-one --bob take-one").await.success();
+    assert_in_order(&crawl, &["slips (moves ", ", …)."]);
+
+    let past = run("replay 1000 --table-limit 999").await.success();
+    assert_in_order(&past, &["may not be the shortest", "lookahead"]);
+    assert!(!past.contains("perfect play"));
+}
+
+#[tokio::test]
+async fn moves_takes_several_boards() {
+    let expected = [
+        "board  take  leaves  winner  moves left",
+        "    1  There is no move from 1, so Alice has lost.",
+        "    2     1       1  Alice            0",
+        "    4     1       3  Alice            2",
+        "          2       2  Bob              1  blunder",
+    ];
+    assert_eq!(run("moves 1..2 4").await.success().lines().collect::<Vec<_>>(), expected);
+}
+
+#[tokio::test]
+async fn csv_has_the_schemas_names_exact_digits_and_empty_unknowns() {
+    let answers = "n,winner,alice_wins,best_take,game_length,grundy_value,method,explanation\n";
+    let moves = "number,player,before,take,after,expected_winner,moves_left,blunder,missed_take\n";
+    for (args, header, rows) in [
+        (
+            "solve 2^63-1",
+            answers,
+            "9223372036854775807,PLAYER_BOB,false,1,,0,SOLVE_METHOD_PARITY,\n",
+        ),
+        ("solve 1E1 --table-limit 9", answers, "10,PLAYER_ALICE,true,5,,1,SOLVE_METHOD_PARITY,\n"),
+        ("solve -", answers, ""),
+        ("moves 1", moves, ""),
+        ("replay 2", moves, "1,PLAYER_ALICE,2,1,1,PLAYER_ALICE,0,false,\n"),
+    ] {
+        assert_eq!(run(&format!("{args} --csv")).await.success(), format!("{header}{rows}"));
+    }
+    assert_in_order(
+        &run("solve 9 --explain --csv").await.success(),
+        &[",\"9 leads only to", ".\"\n"],
+    );
+}
+
+#[tokio::test]
 async fn the_process_answers_as_a_default_server_does() {
     let server = Server::start("--table-limit 1e7").await;
     for args in [
@@ -92,7 +146,8 @@ async fn the_process_answers_as_a_default_server_does() {
         "solve 3 1e5 1e12 --explain --json",
         "solve 30 1e9 --method table",
         "solve 100000..100001 --method memoized-search --explain",
-        "moves 14414400",
+        "moves 14414400 1..3",
+        "replay 1e8 --alice lookahead --bob lookahead --csv",
         "replay 1e15 --alice random --bob take-largest --seed -3 --opening 5,1 --json",
         "play 5040 --as bob --against random",
     ] {

@@ -1,6 +1,8 @@
 //! Who goes first. The benchmark shows how long each waits.
 
-use divisor_game::proto::{BatchSolveRequest, SolveMethod, SolveRequest, Strategy};
+use divisor_game::proto::{
+    BatchSolveRequest, PlayGameRequest, SolveMethod, SolveRequest, Strategy,
+};
 use futures_util::FutureExt;
 use h2::client::ResponseFuture;
 use tonic::Code;
@@ -58,4 +60,16 @@ async fn a_slow_game_is_sent_a_turn_at_a_time() {
     let mut game = connection.open("PlayGame", &[], framed(&hard)).await;
     let first = soon(game.body_mut().data()).await.unwrap().unwrap();
     assert!(first.len() < 2000, "{} bytes were played in one turn", first.len());
+}
+
+#[tokio::test]
+async fn a_turn_ends_in_time_when_cheap_moves_give_way_to_dear_ones() {
+    let server = Server::start("").await;
+    let mut connection = Http2::connect(server.address).await;
+    let request =
+        PlayGameRequest { opening: vec![1; 33], ..game_of(i64::MAX, Strategy::Lookahead) };
+    let mut game = connection.open("PlayGame", &[], framed(&request)).await;
+    let first = soon(game.body_mut().data()).await.unwrap().unwrap();
+    // A move has 35 to 50 bytes.
+    assert!(first.len() < 45 * 40, "{} bytes were played in one turn", first.len());
 }

@@ -160,7 +160,7 @@ async fn bad_fields_are_named() {
     let resume = |resume_after| PlayGameRequest { resume_after, ..opened(10, &[2]) };
     for (request, field, phrase) in [
         (game(0), "n", "0 or missing"),
-        (PlayGameRequest { alice_strategy: 5, ..game(10) }, "alice_strategy", "only 0 to 4"),
+        (PlayGameRequest { alice_strategy: 6, ..game(10) }, "alice_strategy", "only 0 to 5"),
         (PlayGameRequest { bob_strategy: -1, ..game(10) }, "bob_strategy", "is -1"),
         (PlayGameRequest { max_moves: -1, ..game(10) }, "max_moves", "is -1"),
         (opened(20_000, &[1; 10_001]), "opening", "10001 items"),
@@ -177,4 +177,13 @@ async fn bad_fields_are_named() {
         assert_invalid(&client.play_game(request).await.unwrap_err(), field, phrase);
     }
     assert_eq!(play(&mut client, opened(10_001, &[1; 10_000])).await.len(), 10_002);
+}
+
+#[tokio::test]
+async fn a_lookahead_game_resumes_exactly_on_another_replica() {
+    let (first, second) = (Server::start("").await, Server::start("").await);
+    let request = PlayGameRequest { max_moves: 12, ..game_of(i64::MAX, Strategy::Lookahead) };
+    let whole = moves(&play(&mut first.client().await, request.clone()).await);
+    let rest = PlayGameRequest { resume_after: Some(whole[4]), max_moves: 7, ..request };
+    assert_eq!(moves(&play(&mut second.client().await, rest).await), whole[5..]);
 }

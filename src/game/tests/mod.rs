@@ -1,4 +1,5 @@
 mod divisors;
+mod lookahead;
 #[path = "../../../tests/naive/mod.rs"]
 mod naive;
 #[path = "../../../benches/compare/plain.rs"]

@@ -31,6 +31,13 @@ fn published_values_hold() {
     // OEIS A007814
     let nim: Vec<_> = (1..=16).map(|n| board(n).nim_value()).collect();
     assert_eq!(nim, [0, 1, 0, 2, 0, 1, 0, 3, 0, 1, 0, 2, 0, 1, 0, 4]);
+    // Project Euler 509: the triples of boards that the first player wins.
+    for (most, won) in [(10, 692), (100, 735_494)] {
+        let values = || (1..=most).map(|n| board(n).nim_value());
+        let sums =
+            values().flat_map(|a| values().flat_map(move |b| values().map(move |c| a ^ b ^ c)));
+        assert_eq!(sums.filter(|&sum| sum != 0).count(), won);
+    }
 }
 
 #[test]
@@ -63,20 +70,22 @@ fn the_search_reaches_its_limit_and_no_further() {
 
 #[test]
 fn an_explanation_speaks_in_its_methods_terms() {
-    let table = table(10);
+    let table = table(45);
     for (n, method, phrases) in [
         (
             10,
             Method::Table,
-            ["from 10 lasts 5 moves", "Alice wins fastest by taking 5, which leaves 5"],
+            ["10 leads to 5, which is lost", "wins fastest by taking 5, which leaves 5"],
         ),
-        (2, Method::Table, ["lasts 1 move ", "Bob is left without a move"]),
+        (9, Method::Table, ["9 leads only to 8 and 6, and both are won", "Bob wins, in 6 moves"]),
+        (3, Method::Table, ["3 leads only to 2, which is won", "3 is lost"]),
+        (45, Method::Table, ["and 1 other board, and all are won", "45 is lost"]),
         (1, Method::Table, ["Bob wins", "Alice cannot move"]),
         (1000, Method::Parity, ["1000 is even, so Alice wins", "keeps the win by taking 125"]),
         (999, Method::Parity, ["only odd divisors", "999 is odd, so Bob wins"]),
         (3, Method::Search, ["visited 3 boards", "no such move from 3"]),
     ] {
-        let text = explain(&solve(&table, board(n), Some(method)).unwrap());
+        let text = explain(&table, &solve(&table, board(n), Some(method)).unwrap());
         assert!(phrases.iter().all(|phrase| text.contains(phrase)), "{text}");
     }
 }
