@@ -9,7 +9,7 @@ use crate::proto::{BatchSolveRequest, ListMovesRequest, PlayGameRequest, SolveRe
 use crate::report::Target::{AtLeast, AtMost};
 use crate::report::{Report, median};
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 5;
 
 pub fn solve(n: i64) -> Call {
     Call::Solve(SolveRequest { n, ..Default::default() })
@@ -38,6 +38,7 @@ pub fn scattered(seed: usize, count: usize) -> Vec<i64> {
 pub async fn compare(report: &mut Report) -> anyhow::Result<()> {
     let ours = Server::ours("ours", &[])?;
     let (tonic, go) = (Server::bare_tonic()?, Server::bare_go()?);
+    let (secure, ceiling) = (Server::ours_with_tls()?, Server::nghttpd()?);
     let busy = |calls| Shape { calls, connections: 8, open_on_each: 16 };
     let single = |calls| Shape { calls, connections: 1, open_on_each: 1 };
 
@@ -59,6 +60,9 @@ pub async fn compare(report: &mut Report) -> anyhow::Result<()> {
             ("one long game", &ours, long(), single(2)),
             ("one long game", &tonic, long(), single(1)),
             ("one long game", &go, long(), single(1)),
+            ("Solve", &ceiling, solve(n), busy(100_000)),
+            ("Solve", &secure, solve(n), busy(100_000)),
+            ("Solve as JSON", &ours, Call::Json(format!(r#"{{"n": {n}}}"#)), busy(60_000)),
         ]
     };
     let mut rounds: Vec<Vec<Run>> = Vec::new();
@@ -87,7 +91,10 @@ pub async fn compare(report: &mut Report) -> anyhow::Result<()> {
         ("Numbers in a batch, over Solve", RATE, 4, 2, AtLeast(10.0)),
         ("Moves of one long game, over bare tonic", RATE, 8, 9, AtLeast(0.8)),
         ("Moves of one long game, over bare grpc-go", RATE, 8, 10, AtLeast(3.0)),
-        ("Moves of optimal games, over one long game", RATE, 7, 8, AtLeast(0.25)),
+        ("Moves of optimal games, over one long game", RATE, 7, 8, AtLeast(0.45)),
+        ("Solve, over nghttpd", RATE, 2, 11, AtLeast(0.8)),
+        ("Solve under TLS, over plaintext", RATE, 12, 2, AtLeast(0.8)),
+        ("Solve as JSON, over Solve as gRPC", RATE, 13, 2, AtLeast(0.5)),
     ] {
         report.add(name, rounds.iter().map(|runs| of(&runs[over]) / of(&runs[under])), target);
     }

@@ -10,11 +10,14 @@ use tokio::process::Command;
 
 use crate::process::Server;
 use crate::proto::{BatchSolveRequest, ListMovesRequest, PlayGameRequest, SolveRequest};
+use crate::raw::{SERVICE, framed, http1};
 use crate::report::quantile;
 
 #[derive(Clone)]
 pub enum Call {
     Solve(SolveRequest),
+    /// `Solve`, with this JSON.
+    Json(String),
     Play(PlayGameRequest),
     List(ListMovesRequest),
     Batch(BatchSolveRequest),
@@ -43,14 +46,15 @@ impl Call {
         server: &Server,
         shape: Shape,
     ) -> anyhow::Result<(Command, NamedTempFile)> {
-        let (method, message) = match self {
-            Self::Solve(request) => ("Solve", request.encode_to_vec()),
-            Self::Play(request) => ("PlayGame", request.encode_to_vec()),
-            Self::List(request) => ("ListMoves", request.encode_to_vec()),
-            Self::Batch(request) => ("BatchSolve", request.encode_to_vec()),
+        let (method, kind, request) = match self {
+            Self::Solve(request) => ("Solve", "grpc", framed(request)),
+            Self::Json(request) => ("Solve", "json", request.clone().into()),
+            Self::Play(request) => ("PlayGame", "grpc", framed(request)),
+            Self::List(request) => ("ListMoves", "grpc", framed(request)),
+            Self::Batch(request) => ("BatchSolve", "grpc", framed(request)),
         };
         let mut body = NamedTempFile::new()?;
-        body.write_all(&[&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat())?;
+        body.write_all(&request)?;
         let mut command = Command::new("h2load");
         command
             .kill_on_drop(true)
@@ -59,17 +63,28 @@ impl Call {
                 format!("-c{}", shape.connections),
                 format!("-m{}", shape.open_on_each),
             ])
-            .args(["-Hcontent-type: application/grpc", "-Hte: trailers", "-d"])
+            .args([&format!("-Hcontent-type: application/{kind}"), "-Hte: trailers", "-d"])
             .arg(body.path())
-            .arg(format!("{}/divisorgame.v1.DivisorGameService/{method}", server.url()));
+            .arg(format!("{}/{SERVICE}/{method}", server.url()));
         Ok((command, body))
     }
 
     /// Makes the call once with a real client, which checks its status. Returns the
     /// answer's units of work and its bytes.
     pub async fn probe(&self, server: &Server) -> anyhow::Result<(usize, usize)> {
+        if let Some(bytes) = server.file_size {
+            return Ok((1, bytes));
+        }
         let mut client = server.client().await?;
         Ok(match self.clone() {
+            Self::Json(request) => {
+                let (call, kind) =
+                    (format!("POST /{SERVICE}/Solve"), "content-type: application/json");
+                let (head, answer) =
+                    http1(server.address, &call, &[kind], request.as_bytes()).await;
+                ensure!(head.contains(" 200 "), "{head}");
+                (1, answer.len())
+            }
             Self::Solve(request) => (1, 5 + client.solve(request).await?.get_ref().encoded_len()),
             Self::List(request) => {
                 (1, 5 + client.list_moves(request).await?.get_ref().encoded_len())

@@ -1,15 +1,16 @@
 //! Servers as child processes, and what they use.
 
 use std::io::{BufRead, BufReader};
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpListener};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, ensure};
 use nix::time::ClockId;
 use nix::unistd::Pid;
-use tonic::transport::Channel;
+use tonic::transport::{Certificate, Channel, ClientTlsConfig};
 
 use crate::proto::divisor_game_service_client::DivisorGameServiceClient;
+use crate::raw::SERVICE;
 
 pub type Client = DivisorGameServiceClient<Channel>;
 
@@ -17,6 +18,10 @@ pub type Client = DivisorGameServiceClient<Channel>;
 pub struct Server {
     pub name: &'static str,
     pub address: SocketAddr,
+    /// Its certificate, if it speaks TLS.
+    certificate: Option<String>,
+    /// The size of the file that it answers with, if it knows no gRPC.
+    pub file_size: Option<usize>,
     child: Child,
 }
 
@@ -30,6 +35,33 @@ impl Server {
             name,
             command.env_clear().args(["serve", "--listen", "127.0.0.1:0"]).args(flags),
         )
+    }
+
+    pub fn ours_with_tls() -> anyhow::Result<Self> {
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+        let pem = concat!(env!("CARGO_TARGET_TMPDIR"), "/identity.pem");
+        std::fs::write(pem, made.cert.pem() + &made.signing_key.serialize_pem())?;
+        let mut server = Self::ours("ours, TLS", &["--tls-cert", pem, "--tls-key", pem])?;
+        server.certificate = Some(made.cert.pem());
+        Ok(server)
+    }
+
+    /// Answers `Solve` with a file of an answer's size. It does no gRPC and no work.
+    pub fn nghttpd() -> anyhow::Result<Self> {
+        let (root, answer) = (env!("CARGO_TARGET_TMPDIR"), [0; 24]);
+        std::fs::create_dir_all(format!("{root}/{SERVICE}"))?;
+        std::fs::write(format!("{root}/{SERVICE}/Solve"), answer)?;
+        let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
+        let mut command = Command::new("nghttpd");
+        command.args(["--no-tls", "-a127.0.0.1", "-d", root, &address.port().to_string()]);
+        let child = command.spawn().context("cannot run nghttpd")?;
+        Ok(Self {
+            name: "nghttpd",
+            address,
+            certificate: None,
+            file_size: Some(answer.len()),
+            child,
+        })
     }
 
     pub fn bare_tonic() -> anyhow::Result<Self> {
@@ -52,15 +84,26 @@ impl Server {
         BufReader::new(child.stdout.take().context("no stdout")?).read_line(&mut line)?;
         let address =
             line.strip_prefix("listening on ").with_context(|| format!("{name} did not start"))?;
-        Ok(Self { name, address: address.trim().parse()?, child })
+        Ok(Self {
+            name,
+            address: address.trim().parse()?,
+            certificate: None,
+            file_size: None,
+            child,
+        })
     }
 
     pub fn url(&self) -> String {
-        format!("http://{}", self.address)
+        format!("http{}://{}", if self.certificate.is_some() { "s" } else { "" }, self.address)
     }
 
     pub async fn client(&self) -> anyhow::Result<Client> {
-        Ok(Client::connect(self.url()).await?)
+        let mut endpoint = Channel::from_shared(self.url())?;
+        if let Some(pem) = &self.certificate {
+            endpoint = endpoint
+                .tls_config(ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)))?;
+        }
+        Ok(Client::new(endpoint.connect().await?))
     }
 
     /// User and system time, over all threads.
