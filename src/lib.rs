@@ -36,7 +36,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `cli` | the commands and their output |
+//! | `cli` | the commands and their output; the server's log, variables and signals |
 //! | `server` | connections, protocols, the layer that owns a call, the router, metrics and shutdown |
 //! | `service` | the RPCs: checks, errors, and the limits on memory, games and time |
 //! | `proto` | the generated messages and stubs, and their codec |

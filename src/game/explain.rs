@@ -15,7 +15,7 @@ fn reason(table: &Table, &Solution { board, winner, evidence, .. }: &Solution) -
     let either = |if_alice, if_bob| if winner == Player::Alice { if_alice } else { if_bob };
     match evidence {
         Evidence::Table { length } => format!(
-            "{} So {board} is {}, and {winner} wins, in {} if the loser stalls.",
+            "{} So {board} is {}, and {winner} wins, in {} with perfect play.",
             step(table, board),
             either("won", "lost"),
             count(length.into(), "move"),

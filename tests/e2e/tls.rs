@@ -247,6 +247,15 @@ async fn a_certificate_near_or_past_its_end_gets_a_warning() {
 }
 
 #[tokio::test]
+async fn a_certificate_that_rustls_takes_is_served_though_its_dates_cannot_be_read() {
+    let (files, mut params) = (Files::new(), CertificateParams::default());
+    params.not_before = rcgen::date_time_ymd(1960, 1, 1);
+    let key = KeyPair::from_pem(&files.read("server.key")).unwrap();
+    files.replace("server.pem", &params.self_signed(&key).unwrap().pem());
+    files.serve("").await.log_line("cannot tell when").await;
+}
+
+#[tokio::test]
 async fn no_pem_block_is_skipped_in_silence() {
     let files = Files::new();
     let (ours, other) = (files.read("ca.pem"), files.read("other-ca.pem"));

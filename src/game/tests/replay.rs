@@ -12,6 +12,7 @@ static TABLE: LazyLock<Arc<Table>> = LazyLock::new(|| table(LIMIT as u32));
 static LENGTHS: LazyLock<Vec<u8>> = LazyLock::new(|| naive::lengths(LIMIT));
 static WINS: LazyLock<Vec<bool>> = LazyLock::new(|| naive::wins(3 * LIMIT));
 
+/// Lookahead is too slow for whole games here, and has tests of its own.
 fn any_strategy() -> Select<Strategy> {
     select(vec![Strategy::Optimal, Strategy::TakeOne, Strategy::TakeLargest, Strategy::Random])
 }

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use anyhow::Context;
 use tokio::sync::{Notify, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout};
@@ -33,7 +32,8 @@ pub struct Tls {
 struct Loaded {
     acceptor: TlsAcceptor,
     files: Arc<[PemFile]>,
-    valid: [SystemTime; 2],
+    /// Since 1970. The parser is stricter than rustls, so they may be unknown.
+    valid: Option<[Duration; 2]>,
 }
 
 impl Tls {
@@ -55,7 +55,7 @@ impl Tls {
 
     /// In seconds since 1970.
     pub fn expiry(&self) -> f64 {
-        self.in_use.borrow().valid[1].duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+        self.in_use.borrow().valid.map_or(f64::NAN, |[_, until]| until.as_secs_f64())
     }
 
     /// Takes the files up again when they change, or at once when `asked`.
@@ -94,11 +94,11 @@ fn read(paths: &[PathBuf]) -> anyhow::Result<Arc<[PemFile]>> {
 impl Loaded {
     fn new(files: Arc<[PemFile]>) -> anyhow::Result<Self> {
         let identity = files[0].with_key(&files[1])?;
-        let own = Certificate::from_der(identity.end_entity_cert()?);
-        let own = own.map_err(anyhow::Error::msg).context("cannot read the certificate's dates")?;
-        let dates = own.tbs_certificate().validity();
-        let valid =
-            [dates.not_before, dates.not_after].map(|at| UNIX_EPOCH + at.to_unix_duration());
+        let valid = Certificate::from_der(identity.end_entity_cert()?)
+            .inspect_err(|error| warn!(%error, "cannot tell when the certificate expires"))
+            .map(|own| *own.tbs_certificate().validity())
+            .map(|dates| [dates.not_before, dates.not_after].map(|at| at.to_unix_duration()))
+            .ok();
 
         let provider = Arc::new(aws_lc_rs::default_provider());
         let clients = match files.get(2) {
@@ -119,7 +119,8 @@ impl Loaded {
 
     /// Returns whether there was anything to say.
     fn warn_of_age(&self) -> bool {
-        let ([from, until], now) = (self.valid, SystemTime::now());
+        let Some(valid) = self.valid else { return false };
+        let ([from, until], now) = (valid.map(|at| UNIX_EPOCH + at), SystemTime::now());
         let state = match until.duration_since(now) {
             Err(_) => "has expired",
             Ok(_) if now < from => "is not valid yet",
