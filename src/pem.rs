@@ -62,6 +62,8 @@ impl PemFile {
     }
 
     fn private_key(&self) -> anyhow::Result<PrivateKeyDer<'static>> {
+        // OpenSSL's older form keeps the usual label.
+        ensure!(!self.text.contains("4,ENCRYPTED"), "{:?} holds an encrypted key", self.path);
         match self.labels()?.iter().filter(|label| KEYS.contains(label)).count() {
             0 => bail!("{:?} holds no unencrypted PEM private key", self.path),
             1 => {}
@@ -81,7 +83,7 @@ impl PemFile {
             }
             let label = |start| line.trim_end().strip_prefix(start)?.strip_suffix("-----");
             match (open.take(), label("-----BEGIN "), label("-----END ")) {
-                (None, Some(begun), _) => open = Some(begun),
+                (None, Some(begun), _) if !begun.contains("--") => open = Some(begun),
                 (Some(begun), _, Some(ended)) if begun == ended => labels.push(begun),
                 _ => bail!(
                     "line {number} of {path:?} is {}, but each BEGIN needs its END, and each \

@@ -59,7 +59,6 @@ async fn main() -> anyhow::Result<()> {
             calls::compare(&mut report).await?;
             fairness::measure().await?;
             memory::measure().await?;
-            report.draw(concat!(env!("CARGO_TARGET_TMPDIR"), "/performance.svg"))?;
         }
         Some("table") => table::compare(&mut report)?,
         Some("lookahead") => lookahead::measure(&mut report)?,

@@ -1,6 +1,4 @@
-//! Ratios beside their targets, as a table and a chart.
-
-use std::fmt::Write;
+//! Ratios beside their targets.
 
 pub fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
     values.sort_by(f64::total_cmp);
@@ -53,43 +51,5 @@ impl Report {
             let verdict = if met { "" } else { ", missed" };
             println!("| {name} | {ratio:.2} | {min:.2}–{max:.2} | {sign} {bound}{verdict} |");
         }
-    }
-
-    pub fn draw(&self, path: &str) -> anyhow::Result<()> {
-        let x = |ratio: f64| (470.0 + 44.0 * ratio.log2()).round();
-        let (mut body, mut y, one) = (String::new(), 44, x(1.0));
-        for (name, ratios, target) in &self.rows {
-            let ratio = median(ratios.clone());
-            let (sign, bound, met) = target.judge(ratio);
-            let (left, width) = (one.min(x(ratio)), (x(ratio) - one).abs());
-            let (line, colour) = (y + 13, if met { "steelblue" } else { "crimson" });
-            writeln!(body, r#"<text x="360" y="{line}" text-anchor="end">{name}</text>"#)?;
-            writeln!(
-                body,
-                r#"<rect x="{left}" y="{y}" width="{width}" height="18" fill="{colour}"/>"#
-            )?;
-            writeln!(
-                body,
-                r#"<path d="M{} {}v24" stroke="black" stroke-width="2"/>"#,
-                x(bound),
-                y - 3
-            )?;
-            writeln!(
-                body,
-                r#"<text x="760" y="{line}" text-anchor="end" fill="{colour}">{ratio:.2}×</text>"#
-            )?;
-            writeln!(body, r#"<text x="775" y="{line}">{sign} {bound}</text>"#)?;
-            y += 28;
-        }
-        let svg = format!(
-            r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 840 {y}" font-family="sans-serif" font-size="13">
-<rect width="840" height="{y}" fill="white"/>
-<text x="420" y="24" text-anchor="middle" font-weight="bold">Ratios from 1× on a log scale. A tick is the target; red is a miss.</text>
-<path d="M{one} 36V{y}" stroke="silver"/>
-{body}</svg>
-"#
-        );
-        println!("\nThe chart is in {path}");
-        Ok(std::fs::write(path, svg)?)
     }
 }

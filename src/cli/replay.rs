@@ -100,6 +100,7 @@ struct Chart {
     /// Whether a side plays `optimal`, which past the table promises less than its name.
     is_optimal: bool,
     review: Review,
+    caveat: &'static str,
 }
 
 impl Chart {
@@ -113,6 +114,7 @@ impl Chart {
             opening,
             is_optimal: false,
             review: Review::default(),
+            caveat: "",
         }
     }
 
@@ -123,9 +125,10 @@ impl Chart {
             Event::Finished(end) => {
                 let (winner, moves) = (out.player(end.winner()), count_moves(end.move_count));
                 writeln!(out, "\n{winner} wins after {moves}.")?;
-                let mut sides = self.review.sides();
-                sides
-                    .try_for_each(|(side, made)| writeln!(out, "{} made {made}.", out.player(side)))
+                for (side, made) in self.review.sides() {
+                    writeln!(out, "{} made {made}{}.", out.player(side), self.caveat)?;
+                }
+                Ok(())
             }
         }
     }
@@ -138,6 +141,7 @@ impl Chart {
             let moves = count_moves(length.into());
             writeln!(out, "With perfect play from {first}, {winner} wins in {moves}.\n")?;
         } else {
+            self.caveat = " that the table can see";
             writeln!(
                 out,
                 "{winner} can force a win from {first}. It is past the table, where no slip can be seen."

@@ -2,9 +2,9 @@
 //!
 //! A request crosses [`transport`], [`protocols`], the [`call`] layer and the [`router`].
 //!
-//! tonic's own server is not used. It cannot keep a connection on one core, which doubles the
-//! calls answered per CPU second. It also retries a failed `accept` with no back-off, offers
-//! only `h2` in ALPN, and gives no way to count what a connection's buffers hold.
+//! tonic's own server is not used. It cannot keep a connection on one core, which is where our
+//! speed comes from. It also retries a failed `accept` with no back-off, offers only `h2` in
+//! ALPN, and gives no way to count what a connection's buffers hold.
 
 mod call;
 mod health;

@@ -43,8 +43,8 @@ pub struct Settings {
     /// Send clients elsewhere after about this long, so that they find new replicas; open calls
     /// finish
     #[arg(long, env = "DIVISOR_GAME_MAX_CONNECTION_AGE", value_name = "DURATION")]
-    #[arg(value_parser = |text: &str| typed::duration(text, Duration::from_millis(1)..=365 * DAY))]
-    pub(super) max_connection_age: Option<Duration>,
+    #[arg(default_value = "off", value_parser = age)]
+    pub(super) max_connection_age: Duration,
 
     /// Ping a connection that is quiet for this long, and drop it after as long again;
     /// shorter frees a dead client's slots sooner, but may drop a slow one
@@ -120,4 +120,9 @@ fn table_limit(text: &str) -> Result<u32, String> {
 
 fn count(text: &str) -> Result<usize, String> {
     typed::setting(text, 1..=100_000_000).map(|count| count as usize)
+}
+
+/// Zero stands for off.
+fn age(text: &str) -> Result<Duration, String> {
+    typed::duration(if text == "off" { "0s" } else { text }, Duration::ZERO..=30 * DAY)
 }

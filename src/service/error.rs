@@ -24,7 +24,7 @@ pub enum Error {
     IllegalMove { index: usize, why: IllegalTake },
     #[error(transparent)]
     BeyondLimit(#[from] BeyondLimit),
-    #[error("the request cannot be read as JSON: {0}")]
+    #[error("the JSON request cannot be read: {0}")]
     BadJson(String),
     /// With the code that tonic chose, which differs for a compressed request.
     #[error("the request has more than {MAX_REQUEST_BYTES} bytes, as sent or once unpacked")]

@@ -98,7 +98,7 @@ async fn replay_marks_the_opening_and_slips_and_sums_them_up() {
     assert_in_order(&crawl, &["slips (moves ", ", …)."]);
 
     let past = run("replay 1000 --table-limit 999").await.success();
-    assert_in_order(&past, &["may not be the shortest", "lookahead"]);
+    assert_in_order(&past, &["may not be the shortest", "lookahead", "that the table can see"]);
     assert!(!past.contains("perfect play"));
 }
 

@@ -95,7 +95,8 @@ async fn a_bad_request_names_the_cause() {
         (r#"{"resumeAfter": {"x": 1}}"#, "INVALID_FIELD", "resume_after.x is no field of Move"),
         (r#"{"bobStrategy": "random"}"#, "INVALID_FIELD", "STRATEGY_RANDOM"),
         (&format!(r#"{{"opening": "{long}"}}"#), "INVALID_FIELD", "opening is"),
-        (r#"{"n": 4, "pace": 0.5}"#, "INVALID_FIELD", "pace is wrong"),
+        (r#"{"n": 4, "pace": 0.5}"#, "INVALID_FIELD", r#"like "0.5s""#),
+        (r#"{"n": true}"#, "INVALID_FIELD", "n is wrong"),
         (r#"{"n": 0}"#, "INVALID_FIELD", "n is 0 or missing"),
         (r#"{"n": 10, "opening": [3]}"#, "ILLEGAL_MOVE", "3 does not divide 10"),
     ] {

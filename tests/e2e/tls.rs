@@ -195,8 +195,15 @@ async fn changed_files_are_taken_up_and_broken_ones_are_not() {
     files.replace("server.pem", &files.read("stranger.pem"));
     signal(&server.child, Signal::SIGHUP);
     assert!(server.log_line("keeping the old").await.contains("does not match"));
+    let mut expired = CertificateParams::default();
+    expired.not_after = rcgen::date_time_ymd(2000, 1, 1);
+    let key = KeyPair::from_pem(&files.read("server.key")).unwrap();
+    files.replace("server.pem", &expired.self_signed(&key).unwrap().pem());
+    signal(&server.child, Signal::SIGHUP);
+    server.log_line("has expired").await;
     files.run(&format!("health {old}")).await.success();
 
+    files.replace("server.pem", &files.read("stranger.pem"));
     files.replace("server.key", &files.read("stranger.key"));
     files.replace("clients.pem", &files.read("other-ca.pem"));
     server.log_line("reloaded").await;
@@ -276,6 +283,7 @@ async fn no_pem_block_is_skipped_in_silence() {
     }
     for (text, phrase) in [
         (format!("{}{other}", ours.trim_end()), "a line of its own"),
+        (ours.replace('\n', " "), "a line of its own"),
         (format!("{other}  {ours}"), "no indent"),
         (format!("{}\n{other}", &ours[..200]), "needs its END"),
         (format!("{other}{}", &ours[..200]), "middle of a block"),

@@ -77,8 +77,10 @@ async fn call(calls: Calls, json: Json, scheme: &str, request: Request) -> Respo
             return json.answer(method, request).await;
         }
         Some(method) if is_post => {
-            let line =
-                format!("Send JSON, gRPC or gRPC-Web, as in: {}", curl(scheme, method, &request));
+            let line = format!(
+                "Set Content-Type to application/json, as in: {}",
+                curl(scheme, method, &request)
+            );
             (StatusCode::UNSUPPORTED_MEDIA_TYPE, line).into_response()
         }
         Some(method) => {

@@ -70,7 +70,13 @@ impl Transport {
             .initial_connection_window_size(CONNECTION_WINDOW)
             .max_send_buf_size(SEND_BUFFER)
             .auto_date_header(false);
-        Self { http, tls, keepalive, max_age: settings.max_connection_age, metrics }
+        Self {
+            http,
+            tls,
+            keepalive,
+            max_age: Some(settings.max_connection_age).filter(|age| !age.is_zero()),
+            metrics,
+        }
     }
 
     /// Holds a new connection's buffers. They may take the budget's last bytes, since a

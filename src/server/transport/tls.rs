@@ -74,7 +74,7 @@ impl Tls {
             let is_steady = std::mem::replace(&mut seen, files) == seen;
             if is_asked || (is_steady && seen != tried) {
                 tried = seen.clone();
-                match seen.clone().map_err(anyhow::Error::msg).and_then(Loaded::new) {
+                match seen.clone().map_err(anyhow::Error::msg).and_then(Loaded::renewed) {
                     Ok(loaded) => {
                         self.in_use.send_replace(loaded);
                         info!("reloaded the TLS files");
@@ -115,6 +115,14 @@ impl Loaded {
         // Browsers and proxies may come over HTTP/1.1.
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         Ok(Self { acceptor: Arc::new(config).into(), files, valid })
+    }
+
+    /// An expired certificate may start a server, with a warning, but replaces none.
+    fn renewed(files: Arc<[PemFile]>) -> anyhow::Result<Self> {
+        let loaded = Self::new(files)?;
+        let has_expired = |[_, until]: [Duration; 2]| UNIX_EPOCH + until < SystemTime::now();
+        anyhow::ensure!(!loaded.valid.is_some_and(has_expired), "the new certificate has expired");
+        Ok(loaded)
     }
 
     /// Returns whether there was anything to say.

@@ -31,6 +31,12 @@ fn check(json: &mut Value, kind: &Kind, path: &str) -> Result<(), Error> {
                 check(item, kind, &format!("{path}[{index}]"))?;
             }
         }
+        (Value::Null, _) => {}
+        (value, Kind::Message(message)) if message.full_name() == "google.protobuf.Duration" => {
+            if value.as_str().is_none_or(|text| text.parse::<prost_types::Duration>().is_err()) {
+                return Err(Error::invalid(path, r#"must be seconds in quotes, like "0.5s""#));
+            }
+        }
         (Value::Object(fields), Kind::Message(message)) => {
             let dot = if path.is_empty() { "" } else { "." };
             for (name, value) in fields {
