@@ -1,6 +1,9 @@
 //! Reads a request in canonical protobuf JSON.
 
+use std::str::FromStr;
+
 use prost_reflect::{DynamicMessage, Kind, MessageDescriptor};
+use prost_types::Duration;
 use serde_json::Value;
 
 use crate::service::Error;
@@ -32,10 +35,11 @@ fn check(json: &mut Value, kind: &Kind, path: &str) -> Result<(), Error> {
             }
         }
         (Value::Null, _) => {}
-        (value, Kind::Message(message)) if message.full_name() == "google.protobuf.Duration" => {
-            if value.as_str().is_none_or(|text| text.parse::<prost_types::Duration>().is_err()) {
-                return Err(Error::invalid(path, r#"must be seconds in quotes, like "0.5s""#));
-            }
+        (value, Kind::Message(message))
+            if message.full_name() == "google.protobuf.Duration"
+                && value.as_str().is_none_or(|text| Duration::from_str(text).is_err()) =>
+        {
+            return Err(Error::invalid(path, r#"must be seconds in quotes, like "0.5s""#));
         }
         (Value::Object(fields), Kind::Message(message)) => {
             let dot = if path.is_empty() { "" } else { "." };
