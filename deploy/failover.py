@@ -147,7 +147,8 @@ def check_slow_start(binary: str) -> None:
         second = free_address()
         front = start_proxy(stack, HERE / "haproxy.cfg", start_replica(stack, binary)[1], second)
         client = connect(stack, front)
-        idle = pb.PlayGameRequest(n=1000, pace=timedelta(seconds=60))
+        idle = pb.PlayGameRequest(n=1000)
+        idle.pace.FromSeconds(60)
         games = [client.PlayGame(idle, timeout=PATIENCE) for _ in range(150)]
         assert all(next(game).HasField("started") for game in games)
 
