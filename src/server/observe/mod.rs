@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use http::{HeaderMap, HeaderName};
+use http::HeaderMap;
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
@@ -17,8 +17,6 @@ use crate::service::Caller;
 use crate::throttle::warn_rarely;
 
 const SLOW: Duration = Duration::from_secs(1);
-const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
-const TRACE_PARENT: HeaderName = HeaderName::from_static("traceparent");
 
 /// One call. It is logged and counted when it is dropped, which happens however it ends.
 pub struct Record {
@@ -43,17 +41,26 @@ impl Record {
     ) -> Self {
         metrics.started(method);
         let short = |text: &[u8]| text[..text.len().min(64)].escape_ascii().to_string();
-        // It reads version-trace-parent-flags.
-        let trace =
-            headers.get(TRACE_PARENT).and_then(|all| all.as_bytes().split(|&b| b == b'-').nth(1));
+        let (mut request_id, mut trace_id) = (None, None);
+        // A call has few headers, so one pass costs less than hashing two names.
+        for (name, value) in headers {
+            match name.as_str() {
+                "x-request-id" => request_id = Some(short(value.as_bytes())),
+                // It reads version-trace-parent-flags.
+                "traceparent" => {
+                    trace_id = value.as_bytes().split(|&b| b == b'-').nth(1).map(short)
+                }
+                _ => {}
+            }
+        }
         Self {
             metrics: Arc::clone(metrics),
             method,
             start: Instant::now(),
             peer,
             caller,
-            request_id: headers.get(REQUEST_ID).map(|id| short(id.as_bytes())),
-            trace_id: trace.map(short),
+            request_id,
+            trace_id,
             // A call that never gets to send a status was given up by its client.
             code: Code::Cancelled,
             reason: None,
@@ -101,5 +108,6 @@ impl Drop for Record {
 }
 
 pub fn code_in(headers: &HeaderMap) -> Option<Code> {
-    headers.get(Status::GRPC_STATUS).map(|status| Code::from_bytes(status.as_bytes()))
+    let status = headers.iter().find(|(name, _)| **name == Status::GRPC_STATUS)?.1;
+    Some(Code::from_bytes(status.as_bytes()))
 }

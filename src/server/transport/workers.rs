@@ -74,8 +74,12 @@ impl Workers {
 
 impl Worker {
     fn start(protocols: Protocols) -> anyhow::Result<Self> {
-        let runtime =
-            runtime::Builder::new_current_thread().enable_all().thread_name("heavy").build()?;
+        // Tasks here are short or take turns, so tokio need not poll for I/O after every 61.
+        let runtime = runtime::Builder::new_current_thread()
+            .event_interval(255)
+            .enable_all()
+            .thread_name("heavy")
+            .build()?;
         let handle = runtime.handle().clone();
         let (_alive, dropped) = oneshot::channel();
         std::thread::Builder::new()
