@@ -31,10 +31,10 @@ pub enum Format {
 impl Format {
     /// The process's last line, which no filter holds back.
     pub fn failure(self, message: &str) -> String {
-        let timestamp = humantime::format_rfc3339_micros(SystemTime::now()).to_string();
         match self {
             Self::Text => format!("error: {message}\n"),
             Self::Json => {
+                let timestamp = humantime::format_rfc3339_micros(SystemTime::now()).to_string();
                 let line = serde_json::json!({ "timestamp": timestamp, "level": "ERROR", "message": message });
                 format!("{line}\n")
             }

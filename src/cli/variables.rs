@@ -10,10 +10,9 @@ use clap::Command;
 const PREFIX: &str = "DIVISOR_GAME_";
 
 /// Those that stand in for a flag.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Variables(Vec<Variable>);
 
-#[derive(Clone)]
 struct Variable {
     name: String,
     flag: String,

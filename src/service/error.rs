@@ -98,7 +98,7 @@ impl Error {
     }
 
     /// Tells the operator of what is not the caller's mistake.
-    pub fn log(&self) {
+    fn log(&self) {
         match self {
             Self::TooManyStreams(limit) => {
                 warn_rarely!(limit, "refusing games: --max-streams is reached");

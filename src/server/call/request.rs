@@ -9,7 +9,7 @@ use tonic::body::Body;
 use crate::service::MAX_REQUEST_BYTES;
 use crate::service::limits::memory::Hold;
 
-/// What a client may send on one stream before we read it. Any valid request fits.
+/// What a client may send on one stream before we read it. A full batch or opening fits.
 pub const WINDOW: usize = 128 << 10;
 /// A stream of requests is read only as it is answered, so it may fill its window.
 pub const STREAMED: usize = WINDOW + (192 << 10);
