@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use http::{HeaderValue, Uri};
 
-use crate::game::Board;
+use crate::game::{Board, Table};
 
 const FORMS: &str = "write a whole number like 1000000, 1_000_000, 1e6 or 2^63-1";
 
@@ -46,6 +46,10 @@ where
         let side = if n < min { "small" } else { "large" };
         format!("{} is too {side}; write a number from {min} to {max}", quote(text))
     })
+}
+
+pub fn table_limit(text: &str) -> Result<u32, String> {
+    setting(text, 1..=Table::MAX_LIMIT)
 }
 
 /// A setting's [`number`]. Templates hold numbers as floats, and print `1e+07` or `4096.0`.

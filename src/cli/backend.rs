@@ -23,7 +23,7 @@ pub type Client =
 pub struct Where {
     /// Without --server, the last board whose game length is known [default: 1e7]
     #[arg(long, value_name = "N", conflicts_with = "server", allow_negative_numbers = true)]
-    #[arg(value_parser = |text: &str| typed::number(text, 1..=Table::MAX_LIMIT))]
+    #[arg(value_parser = typed::table_limit)]
     table_limit: Option<u32>,
     #[command(flatten)]
     remote: Remote,
@@ -55,13 +55,8 @@ impl Backend {
 
     fn local(limit: u32, built: u32) -> anyhow::Result<Self> {
         let shared = Shared::new(Table::build(built, |_| ())?, Limits::new(usize::MAX, 1));
-        let share = shared.limits.share();
-        let server = DivisorGameServiceServer::new(GameService(shared))
-            .map_request(move |mut request: Request<Body>| {
-                request.extensions_mut().insert(Caller::new(&share));
-                request
-            })
-            .map_err(BoxError::from);
+        let server = DivisorGameServiceServer::new(GameService::new(&Caller::new(shared)));
+        let server = ServiceExt::<Request<Body>>::map_err(server, BoxError::from);
         Ok(Self::Local { limit, built, client: Client::new(BoxCloneService::new(server)) })
     }
 

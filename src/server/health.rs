@@ -1,23 +1,23 @@
 //! `/healthz` and `grpc.health.v1`. tonic's own ends a `Watch` of an unknown service, which
 //! must stay open.
 
-use axum::routing::{MethodRouter, get};
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 use http::StatusCode;
+use tonic::body::Body;
 use tonic::{Request, Response, Result, Status};
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse, health_server};
 
+use super::reply::text;
 use super::shutdown::Shutdown;
 use crate::proto::SERVICE_NAME;
 
-pub fn probe(shutdown: &Shutdown) -> MethodRouter {
-    let shutdown = shutdown.clone();
-    get(async move || match shutdown.has_begun() {
-        false => (StatusCode::OK, "serving\n"),
-        true => (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n"),
-    })
+pub fn probe(shutdown: &Shutdown) -> http::Response<Body> {
+    match shutdown.has_begun() {
+        false => text(StatusCode::OK, "serving\n"),
+        true => text(StatusCode::SERVICE_UNAVAILABLE, "shutting down\n"),
+    }
 }
 
 pub struct Health(pub Shutdown);
@@ -57,16 +57,12 @@ impl health_server::Health for Health {
 
 #[cfg(test)]
 mod tests {
-    use tower::ServiceExt;
-
     use super::*;
 
-    #[tokio::test]
-    async fn the_probe_turns_503_when_a_shutdown_begins() {
+    #[test]
+    fn the_probe_turns_503_when_a_shutdown_begins() {
         let shutdown = Shutdown::default();
-        let probe = probe(&shutdown);
         shutdown.begin();
-        let answer = probe.oneshot(http::Request::new(String::new())).await.unwrap();
-        assert_eq!(answer.status(), StatusCode::SERVICE_UNAVAILABLE);
+        assert_eq!(probe(&shutdown).status(), StatusCode::SERVICE_UNAVAILABLE);
     }
 }

@@ -38,9 +38,12 @@ impl Method {
         METHODS.iter().find(|method| method.path == path)
     }
 
+    pub fn service(&self) -> &str {
+        self.descriptor.parent_service().full_name()
+    }
+
     /// The service and the name. Callers choose among these, and can add none.
     pub fn labels(method: Option<&Self>) -> [&str; 2] {
-        let names = method.and_then(|method| method.path[1..].split_once('/'));
-        names.map_or(["unknown"; 2], Into::into)
+        method.map_or(["unknown"; 2], |method| [method.service(), method.descriptor.name()])
     }
 }

@@ -11,6 +11,7 @@ mod health;
 mod methods;
 mod observe;
 mod protocols;
+mod reply;
 mod router;
 mod settings;
 mod shutdown;
@@ -30,6 +31,7 @@ use self::call::Calls;
 pub(crate) use self::observe::DROPPED_LINES;
 use self::observe::Metrics;
 use self::protocols::Protocols;
+use self::router::Router;
 pub use self::settings::Settings;
 use self::shutdown::Shutdown;
 use self::transport::{Listener, Tls, Transport, Workers};
@@ -93,10 +95,9 @@ impl Server {
         }
 
         let transport = Transport::new(&settings, tls.clone(), metrics.clone());
-        let standard = router::standard(&shutdown)?;
+        let router = Router::new(&shutdown)?;
         let workers = Workers::start(transport, settings.max_connections, || {
-            let routes = router::with_game(standard.clone(), &shared);
-            let calls = Calls { routes, metrics: Arc::new(metrics.clone()) };
+            let calls = Calls { router: router.clone(), metrics: Arc::new(metrics.clone()) };
             Protocols::new(calls, &settings, &shutdown)
         })?;
         Ok(Self { listener, metrics_listener, metrics, tls, workers, shutdown, shared, settings })
@@ -118,8 +119,8 @@ impl Server {
         let mut chores = JoinSet::new();
         if let Some(listener) = self.metrics_listener {
             info!(address = %listener.local_addr()?, "serving metrics");
-            let probe = health::probe(&self.shutdown);
-            chores.spawn(observe::endpoint::serve(Listener::new(listener)?, metrics, probe));
+            let listener = Listener::new(listener)?;
+            chores.spawn(observe::endpoint::serve(listener, metrics, self.shutdown.clone()));
         }
         info!(
             address = %listener.local_addr()?,

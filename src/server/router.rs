@@ -1,19 +1,29 @@
 //! The gRPC services on the port.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
+use http::{Request, Response};
+use tonic::body::Body;
 use tonic::codec::CompressionEncoding::Gzip;
-use tonic::service::Routes;
+use tonic::server::NamedService;
 use tonic_health::pb::health_server::HealthServer;
 use tonic_reflection::server::Builder;
+use tower::Service;
+use tower::util::BoxCloneSyncService;
 
 use super::health::Health;
+use super::methods::Method;
 use super::shutdown::Shutdown;
 use crate::proto::{DESCRIPTORS, DivisorGameServiceServer};
-use crate::service::{GameService, MAX_REQUEST_BYTES, Shared};
+use crate::service::{GameService, MAX_REQUEST_BYTES};
 
 /// A reflection request holds one name, and its answer repeats it.
 const MAX_REFLECTION_BYTES: usize = 8 << 10;
+
+pub type Answer = BoxFuture<'static, Result<Response<Body>, Infallible>>;
+type Standard = BoxCloneSyncService<Request<Body>, Response<Body>, Infallible>;
 
 /// Generated servers have the same setters, but no trait in common.
 macro_rules! limited {
@@ -22,20 +32,52 @@ macro_rules! limited {
     };
 }
 
-/// Health and reflection, which all workers share.
-pub fn standard(shutdown: &Shutdown) -> anyhow::Result<Routes> {
-    // grpcurl decodes an error's details only if reflection describes them too.
-    let reflection = || {
-        let register = Builder::register_encoded_file_descriptor_set;
-        DESCRIPTORS.into_iter().fold(Builder::configure(), register)
-    };
-    Ok(Routes::new(limited!(HealthServer::new(Health(shutdown.clone())), MAX_REQUEST_BYTES))
-        .add_service(limited!(reflection().build_v1()?, MAX_REFLECTION_BYTES))
-        .add_service(limited!(reflection().build_v1alpha()?, MAX_REFLECTION_BYTES)))
+/// Health and reflection, by name. tonic's `Routes` would look each call's path up again.
+#[derive(Clone)]
+pub struct Router([(&'static str, Standard); 3]);
+
+impl Router {
+    pub fn new(shutdown: &Shutdown) -> anyhow::Result<Self> {
+        // grpcurl decodes an error's details only if reflection describes them too.
+        let reflection = || {
+            let register = Builder::register_encoded_file_descriptor_set;
+            DESCRIPTORS.into_iter().fold(Builder::configure(), register)
+        };
+        Ok(Self([
+            named(limited!(HealthServer::new(Health(shutdown.clone())), MAX_REQUEST_BYTES)),
+            named(limited!(reflection().build_v1()?, MAX_REFLECTION_BYTES)),
+            named(limited!(reflection().build_v1alpha()?, MAX_REFLECTION_BYTES)),
+        ]))
+    }
+
+    pub fn route(&self, method: &'static Method, game: &Arc<GameService>) -> Route {
+        let standard = self.0.iter().find(|(name, _)| *name == method.service());
+        Route { method, game: Arc::clone(game), standard: standard.map(|found| found.1.clone()) }
+    }
 }
 
-/// Adds the game. Each worker has its own, so that cores share no reference count.
-pub fn with_game(standard: Routes, shared: &Arc<Shared>) -> Routes {
-    let game = DivisorGameServiceServer::new(GameService(Arc::clone(shared)));
-    standard.add_service(limited!(game, MAX_REQUEST_BYTES)).prepare()
+fn named<S>(service: S) -> (&'static str, Standard)
+where
+    S: Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future = Answer>,
+    S: NamedService + Clone + Send + Sync + 'static,
+{
+    (S::NAME, Standard::new(service))
+}
+
+/// One call's way to its service.
+pub struct Route {
+    pub method: &'static Method,
+    pub game: Arc<GameService>,
+    standard: Option<Standard>,
+}
+
+impl Route {
+    /// Generated servers are always ready, so none is asked.
+    pub fn call(self, request: Request<Body>) -> Answer {
+        let game = DivisorGameServiceServer::from_arc(self.game);
+        match self.standard {
+            Some(mut standard) => standard.call(request),
+            None => limited!(game, MAX_REQUEST_BYTES).call(request),
+        }
+    }
 }

@@ -21,7 +21,7 @@ pub struct Settings {
     /// The last board whose game length is known, up to 2147483647; each costs a byte and
     /// slows the start
     #[arg(long, env = "DIVISOR_GAME_TABLE_LIMIT", value_name = "N")]
-    #[arg(default_value_t = Table::DEFAULT_LIMIT, allow_negative_numbers = true, value_parser = table_limit)]
+    #[arg(default_value_t = Table::DEFAULT_LIMIT, allow_negative_numbers = true, value_parser = typed::table_limit)]
     pub(super) table_limit: u32,
 
     /// The memory that connections and calls may hold, beside the table [default: 512MiB, and
@@ -112,10 +112,6 @@ impl Default for Settings {
         let flags = Self::augment_args(Command::new("serve")).mut_args(|flag| flag.env(None));
         Self::from_arg_matches(&flags.get_matches_from(["serve"])).expect("no flag is required")
     }
-}
-
-fn table_limit(text: &str) -> Result<u32, String> {
-    typed::setting(text, 1..=Table::MAX_LIMIT)
 }
 
 fn count(text: &str) -> Result<usize, String> {

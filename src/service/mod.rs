@@ -46,42 +46,43 @@ impl Shared {
     }
 }
 
-/// What a handler finds in its request's extensions.
+/// One connection, with its share of the limits.
 pub struct Caller {
-    pub share: Arc<Share>,
+    shared: Arc<Shared>,
+    pub share: Share,
+}
+
+impl Caller {
+    pub fn new(shared: Arc<Shared>) -> Arc<Self> {
+        Arc::new(Self { share: shared.limits.share(), shared })
+    }
+}
+
+/// The server makes one for each call.
+pub struct GameService {
+    pub caller: Arc<Caller>,
     /// For the log, as it was asked.
     pub board: OnceLock<i64>,
 }
 
-impl Caller {
-    pub fn new(share: &Arc<Share>) -> Arc<Self> {
-        Arc::new(Self { share: Arc::clone(share), board: OnceLock::new() })
-    }
-
-    /// Takes a request apart, and notes the board that it is about.
-    fn of<T>(request: Request<T>, board: impl Fn(&T) -> Option<i64>) -> (Arc<Share>, T) {
-        let this =
-            request.extensions().get::<Arc<Self>>().expect("whoever mounts the service adds one");
-        if let Some(board) = board(request.get_ref()) {
-            this.board.get_or_init(|| board);
-        }
-        (Arc::clone(&this.share), request.into_inner())
-    }
-}
-
-pub struct GameService(pub Arc<Shared>);
-
 impl GameService {
+    pub fn new(caller: &Arc<Caller>) -> Self {
+        Self { caller: Arc::clone(caller), board: OnceLock::new() }
+    }
+
+    fn table(&self) -> &Arc<Table> {
+        &self.caller.shared.table
+    }
+
     /// Runs `work` on the spot, or in the pool if it is heavy and so names a `workspace` in bytes.
     async fn answer<T: Send + 'static>(
         &self,
-        share: &Share,
         workspace: Option<usize>,
         work: impl FnOnce(&Table) -> Result<T, Error> + Send + 'static,
     ) -> Result<Response<T>> {
-        let Some(bytes) = workspace else { return Ok(Response::new(work(&self.0.table)?)) };
-        let table = Arc::clone(&self.0.table);
-        let job = share.pool.run(bytes, move || work(&table));
+        let Some(bytes) = workspace else { return Ok(Response::new(work(self.table())?)) };
+        let table = Arc::clone(self.table());
+        let job = self.caller.share.pool.run(bytes, move || work(&table));
         // Boxed, so that the future of a light call stays small.
         Ok(Response::new(Box::pin(job).await?))
     }
@@ -93,11 +94,11 @@ impl DivisorGameService for GameService {
         &self,
         request: Request<proto::SolveRequest>,
     ) -> Result<Response<proto::SolveResponse>> {
-        let (share, message) = Caller::of(request, |asked| Some(asked.n));
-        let asked = request::solve(message, &self.0.table)?;
+        self.board.get_or_init(|| request.get_ref().n);
+        let asked = request::solve(request.into_inner(), self.table())?;
         let heavy = asked.method == Some(Method::Search) && asked.board.get() > LIGHT_SEARCH;
         let workspace = heavy.then(|| 64 * asked.board.get() as usize);
-        self.answer(&share, workspace, move |table| solve(table, &asked)).await
+        self.answer(workspace, move |table| solve(table, &asked)).await
     }
 
     type PlayGameStream = GameStream;
@@ -106,31 +107,30 @@ impl DivisorGameService for GameService {
         &self,
         request: Request<proto::PlayGameRequest>,
     ) -> Result<Response<GameStream>> {
-        let (share, message) = Caller::of(request, |asked| Some(asked.n));
-        let play = request::play(message, &self.0.table)?;
-        Ok(Response::new(GameStream::open(play, &self.0, &share)?))
+        self.board.get_or_init(|| request.get_ref().n);
+        let play = request::play(request.into_inner(), self.table())?;
+        Ok(Response::new(GameStream::open(play, &self.caller)?))
     }
 
     async fn list_moves(
         &self,
         request: Request<proto::ListMovesRequest>,
     ) -> Result<Response<proto::ListMovesResponse>> {
-        let (share, message) = Caller::of(request, |asked| Some(asked.n));
-        let asked = request::list(message, &self.0.table)?;
+        self.board.get_or_init(|| request.get_ref().n);
+        let asked = request::list(request.into_inner(), self.table())?;
         // A board can have 161,279 moves to rank.
         let workspace = (asked.board.get() > LIGHT_LIST).then_some(6 << 20);
-        self.answer(&share, workspace, move |table| Ok(list_moves(table, asked))).await
+        self.answer(workspace, move |table| Ok(list_moves(table, asked))).await
     }
 
     async fn batch_solve(
         &self,
         request: Request<proto::BatchSolveRequest>,
     ) -> Result<Response<proto::BatchSolveResponse>> {
-        let (share, message) = Caller::of(request, |_| None);
-        let boards = request::batch(message)?;
-        let _held = share.memory.hold(boards.capacity() * size_of::<Board>())?;
+        let boards = request::batch(request.into_inner())?;
+        let _held = self.caller.share.memory.hold(boards.capacity() * size_of::<Board>())?;
         let workspace = (boards.len() > LIGHT_BATCH).then_some(128 * boards.len());
-        self.answer(&share, workspace, move |table| batch_solve(table, &boards)).await
+        self.answer(workspace, move |table| batch_solve(table, &boards)).await
     }
 }
 

@@ -10,9 +10,9 @@ use tokio::time::{Sleep, sleep};
 use tonic::Status;
 
 use super::limits::memory::Hold;
-use super::limits::{Share, turns};
+use super::limits::turns;
 use super::request::Play;
-use super::{Error, Shared, response};
+use super::{Caller, Error, response};
 use crate::game::Event;
 use crate::proto::PlayGameResponse;
 
@@ -25,14 +25,15 @@ pub struct GameStream {
     pause: Option<Pin<Box<Sleep>>>,
     /// The moves sent since they were last counted.
     run: u64,
-    shared: Arc<Shared>,
+    caller: Arc<Caller>,
     _held: (OwnedSemaphorePermit, Hold),
 }
 
 impl GameStream {
-    pub(super) fn open(play: Play, shared: &Arc<Shared>, share: &Share) -> Result<Self, Error> {
+    pub(super) fn open(play: Play, caller: &Arc<Caller>) -> Result<Self, Error> {
+        let Caller { shared, share } = &**caller;
         let _held = (shared.limits.slot_for_game()?, share.memory.hold(play.opening_bytes)?);
-        Ok(Self { play, pause: None, run: 0, shared: Arc::clone(shared), _held })
+        Ok(Self { play, pause: None, run: 0, caller: Arc::clone(caller), _held })
     }
 
     /// Waits out the pace, or for a new turn.
@@ -50,7 +51,7 @@ impl GameStream {
     }
 
     fn end_run(&mut self) {
-        self.shared.moves_sent.inc_by(std::mem::take(&mut self.run));
+        self.caller.shared.moves_sent.inc_by(std::mem::take(&mut self.run));
     }
 }
 

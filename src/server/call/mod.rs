@@ -5,28 +5,26 @@ pub mod deadline;
 pub mod request;
 pub mod ticket;
 
-use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::Poll;
 
 use bytes::Bytes;
-use futures_util::future::{BoxFuture, OptionFuture};
-use futures_util::{FutureExt, StreamExt, poll, stream};
+use futures_util::future::OptionFuture;
+use futures_util::{StreamExt, poll, stream};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response};
 use http_body::{Body as _, Frame};
 use http_body_util::{BodyExt, Full, StreamBody};
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::{Instant, sleep_until};
 use tonic::body::Body;
-use tonic::service::Routes;
 use tonic::{Code, Result, Status};
-use tower::Service;
 
 use self::ticket::{ROOM, Ticket};
 use super::methods::Method;
 use super::observe::{Metrics, Record, code_in};
-use crate::service::{Caller, Error};
+use super::router::{Answer, Route, Router};
+use crate::service::{Error, GameService};
 
 /// What an answer holds beside its bytes: its task, and its state in hyper.
 pub const ANSWER: usize = 4 << 10;
@@ -35,46 +33,40 @@ const STREAM: usize = 28 << 10;
 
 const ACCEPT_ENCODING: HeaderName = HeaderName::from_static("grpc-accept-encoding");
 
-type Answer = Result<Response<Body>, Infallible>;
+/// Takes a request down its route, and may translate it and its answer on the way.
+type Handler = fn(Route, Request<Body>) -> Answer;
 
-#[derive(Clone)]
+/// Each worker has its own, so that cores share no reference count.
 pub struct Calls {
-    pub routes: Routes,
+    pub router: Router,
     pub metrics: Arc<Metrics>,
 }
 
-impl Service<Request<Body>> for Calls {
-    type Response = Response<Body>;
-    type Error = Infallible;
-    type Future = BoxFuture<'static, Answer>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, mut request: Request<Body>) -> Self::Future {
-        let (method, ticket) = (Method::at(request.uri().path()), Ticket::of(&request));
-        let caller = Caller::new(&ticket.peer.share);
-        request.extensions_mut().insert(Arc::clone(&caller));
-        let call = Call {
-            pass: method
-                .filter(|method| method.is_brief)
-                .and_then(|_| ticket.peer.share.turns.pass()),
+impl Calls {
+    pub fn answer(&self, request: Request<Body>, ticket: &Arc<Ticket>, handler: Handler) -> Answer {
+        let (method, peer) = (Method::at(request.uri().path()), &ticket.peer);
+        let game = Arc::new(GameService::new(&peer.caller));
+        let route = method.map(|method| self.router.route(method, &game));
+        let mut call = Call {
             method,
             deadline: deadline::of(request.headers()),
-            record: Record::start(
-                &self.metrics,
-                method,
-                ticket.peer.address,
-                caller,
-                request.headers(),
-            ),
-            ticket,
+            ticket: Arc::clone(ticket),
+            pass: method.filter(|it| it.is_brief).and_then(|_| peer.caller.share.turns.pass()),
+            record: Record::start(&self.metrics, method, peer.address, game, request.headers()),
         };
         if !call.is_standing() {
-            call.ticket.delay_shutdown();
+            ticket.delay_shutdown();
         }
-        call.answer(self.routes.clone(), request).boxed()
+        Box::pin(async move {
+            let mut response = tokio::select! {
+                biased;
+                begun = call.begin(route, handler, request) => begun.unwrap_or_else(Status::into_http),
+                status = call.cutoff(Error::DeadlinePassed) => status.into_http(),
+            };
+            response.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+            call.record.note(response.headers());
+            Ok(response.map(|begun| call.send(begun)))
+        })
     }
 }
 
@@ -94,17 +86,6 @@ struct Begun {
 }
 
 impl Call {
-    async fn answer(mut self, routes: Routes, request: Request<Body>) -> Answer {
-        let mut response = tokio::select! {
-            biased;
-            begun = self.begin(routes, request) => begun.unwrap_or_else(Status::into_http),
-            status = self.cutoff(Error::DeadlinePassed) => status.into_http(),
-        };
-        response.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
-        self.record.note(response.headers());
-        Ok(response.map(|begun| self.send(begun)))
-    }
-
     fn is_standing(&self) -> bool {
         self.method.is_some_and(|method| method.is_standing)
     }
@@ -124,14 +105,19 @@ impl Call {
         .await
     }
 
-    async fn begin(&self, routes: Routes, request: Request<Body>) -> Result<Response<Begun>> {
+    async fn begin(
+        &self,
+        route: Option<Route>,
+        handler: Handler,
+        request: Request<Body>,
+    ) -> Result<Response<Begun>> {
         let unknown = || Status::unimplemented("no such method; reflection lists them");
-        let (method, share) = (self.method.ok_or_else(unknown)?, &self.ticket.peer.share);
+        let (route, share) = (route.ok_or_else(unknown)?, &self.ticket.peer.caller.share);
         let (head, mut body) = request.into_parts();
         let (memory, held) = (&self.ticket.memory, share.memory.empty_hold());
         memory.raise_to(request::head_bytes(&head.headers))?;
         let mut is_quick = false;
-        if method.descriptor.is_client_streaming() {
+        if route.method.descriptor.is_client_streaming() {
             memory.raise_to(memory.bytes() + request::STREAMED)?;
         } else {
             let bytes = request::read(body, &held).await?;
@@ -139,7 +125,7 @@ impl Call {
             body = Body::new(Full::new(bytes));
         }
 
-        let work = pin!(route(routes, method, Request::from_parts(head, body)));
+        let work = pin!(run(route, handler, Request::from_parts(head, body)));
         let response = if is_quick { work.await } else { share.turns.run(work).await }?;
         drop(held);
         let Begun { ready, rest } = response.body();
@@ -175,7 +161,7 @@ impl Call {
             loop {
                 let place = sender.reserve().await.map_err(|_| Status::cancelled(""))?;
                 self.ticket.room().await;
-                let frame = self.ticket.peer.share.turns.run(body.frame()).await;
+                let frame = self.ticket.peer.caller.share.turns.run(body.frame()).await;
                 match frame.ok_or_else(|| Status::internal("no trailers"))??.into_trailers() {
                     Ok(trailers) => return Ok(trailers),
                     Err(data) => place.send(data),
@@ -202,12 +188,9 @@ impl Call {
 }
 
 /// Runs the handler, and takes as much of its answer as is ready.
-async fn route(
-    mut routes: Routes,
-    method: &Method,
-    request: Request<Body>,
-) -> Result<Response<Begun>> {
-    let Ok(response) = routes.call(request).await;
+async fn run(route: Route, handler: Handler, request: Request<Body>) -> Result<Response<Begun>> {
+    let streams = route.method.descriptor.is_server_streaming();
+    let Ok(response) = handler(route, request).await;
     let (head, mut body) = response.into_parts();
     // A status without details is tonic's, which uses these codes for its size limit alone.
     if let Some(code @ (Code::OutOfRange | Code::ResourceExhausted)) = code_in(&head.headers)
@@ -217,7 +200,7 @@ async fn route(
     }
     let (mut ready, mut is_over) = (Vec::with_capacity(2), body.is_end_stream());
     while !is_over
-        && (data_bytes(&ready) < ROOM || !method.descriptor.is_server_streaming())
+        && (data_bytes(&ready) < ROOM || !streams)
         && let Poll::Ready(Some(frame)) = poll!(body.frame())
     {
         let frame = frame?;

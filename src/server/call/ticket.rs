@@ -9,12 +9,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use http::Request;
 use tokio::sync::Notify;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::server::shutdown::Shutdown;
-use crate::service::limits::Share;
+use crate::service::Caller;
 use crate::service::limits::memory::Hold;
 
 /// With fewer bytes than this still unwritten, a stream may produce more.
@@ -25,7 +24,7 @@ const CHUNK: usize = 512;
 /// What the requests on one connection have in common.
 pub struct Peer {
     pub address: SocketAddr,
-    pub share: Arc<Share>,
+    pub caller: Arc<Caller>,
     pub shutdown: Shutdown,
 }
 
@@ -38,20 +37,14 @@ pub struct Ticket {
 }
 
 impl Ticket {
-    pub fn issue<B>(peer: &Arc<Peer>, request: &mut Request<B>) -> Arc<Self> {
-        let ticket = Arc::new(Self {
-            memory: peer.share.memory.empty_hold(),
+    pub fn issue(peer: &Arc<Peer>) -> Arc<Self> {
+        Arc::new(Self {
+            memory: peer.caller.share.memory.empty_hold(),
             peer: Arc::clone(peer),
             open: OnceLock::new(),
             unwritten: AtomicUsize::new(0),
             written: Notify::new(),
-        });
-        request.extensions_mut().insert(Arc::clone(&ticket));
-        ticket
-    }
-
-    pub fn of<B>(request: &Request<B>) -> Arc<Self> {
-        request.extensions().get().cloned().expect("the connection issues one to each request")
+        })
     }
 
     pub fn delay_shutdown(&self) {

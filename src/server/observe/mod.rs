@@ -13,7 +13,7 @@ use tonic_types::StatusExt;
 
 pub use self::metrics::{DROPPED_LINES, Metrics};
 use super::methods::Method;
-use crate::service::Caller;
+use crate::service::GameService;
 use crate::throttle::warn_rarely;
 
 const SLOW: Duration = Duration::from_secs(1);
@@ -24,7 +24,7 @@ pub struct Record {
     method: Option<&'static Method>,
     start: Instant,
     peer: SocketAddr,
-    caller: Arc<Caller>,
+    game: Arc<GameService>,
     request_id: Option<String>,
     trace_id: Option<String>,
     code: Code,
@@ -36,7 +36,7 @@ impl Record {
         metrics: &Arc<Metrics>,
         method: Option<&'static Method>,
         peer: SocketAddr,
-        caller: Arc<Caller>,
+        game: Arc<GameService>,
         headers: &HeaderMap,
     ) -> Self {
         metrics.started(method);
@@ -58,7 +58,7 @@ impl Record {
             method,
             start: Instant::now(),
             peer,
-            caller,
+            game,
             request_id,
             trace_id,
             // A call that never gets to send a status was given up by its client.
@@ -92,7 +92,7 @@ impl Drop for Record {
                     reason = self.reason,
                     seconds = took.as_secs_f64(),
                     peer = %self.peer,
-                    board = self.caller.board.get(),
+                    board = self.game.board.get(),
                     request_id = self.request_id,
                     trace_id = self.trace_id,
                     $message

@@ -1,9 +1,10 @@
 //! The page in `web/` and the schema, from the binary.
 
-use axum::Router;
-use axum::routing::get;
-use http::header;
+use http::{HeaderValue, Response, StatusCode, header};
 use include_dir::{Dir, include_dir};
+use tonic::body::Body;
+
+use crate::server::reply::reply;
 
 static WEB: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/web");
 const SCHEMA: &[u8] = include_bytes!("../../../proto/divisorgame/v1/divisor_game.proto");
@@ -11,27 +12,24 @@ const SCHEMA: &[u8] = include_bytes!("../../../proto/divisorgame/v1/divisor_game
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
-pub fn routes() -> Router {
-    let files = WEB.files().filter_map(|file| Some((file.path().to_str()?, file.contents())));
-    let mut router = Router::new();
-    for (name, contents) in files.chain([("divisor_game.proto", SCHEMA)]) {
-        let kind = match name.rsplit('.').next() {
-            Some("html") => "text/html; charset=utf-8",
-            Some("css") => "text/css; charset=utf-8",
-            Some("js") => "text/javascript; charset=utf-8",
-            Some("svg") => "image/svg+xml",
-            Some("proto") => "text/plain; charset=utf-8",
-            _ => continue,
-        };
-        let headers = [
-            (header::CONTENT_TYPE, kind),
-            (header::CONTENT_SECURITY_POLICY, POLICY),
-            (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-            // A cache could mix the modules of two releases.
-            (header::CACHE_CONTROL, "no-cache"),
-        ];
-        let path = format!("/{}", name.trim_end_matches("index.html"));
-        router = router.route(&path, get((headers, contents)));
+pub fn file(path: &str) -> Option<Response<Body>> {
+    let name = if path == "/" { "index.html" } else { path.strip_prefix('/')? };
+    let (kind, contents) = match name.rsplit('.').next()? {
+        _ if name == "divisor_game.proto" => ("text/plain; charset=utf-8", SCHEMA),
+        "html" => ("text/html; charset=utf-8", WEB.get_file(name)?.contents()),
+        "css" => ("text/css; charset=utf-8", WEB.get_file(name)?.contents()),
+        "js" => ("text/javascript; charset=utf-8", WEB.get_file(name)?.contents()),
+        "svg" => ("image/svg+xml", WEB.get_file(name)?.contents()),
+        _ => return None,
+    };
+    let mut response = reply(StatusCode::OK, kind, contents);
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        // A cache could mix the modules of two releases.
+        (header::CACHE_CONTROL, "no-cache"),
+    ] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
-    router
+    Some(response)
 }

@@ -1,5 +1,6 @@
 //! One connection, from its handshake to its close.
 
+use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,10 +13,11 @@ use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 use tokio_rustls::rustls::ServerConnection;
+use tokio_rustls::server::TlsStream;
+use tokio_util::either::Either;
 use tonic::body::Body;
 use tower::BoxError;
 
@@ -39,6 +41,9 @@ const MAX_RESETS: usize = 16_384;
 const CONNECTION_WINDOW: u32 = 2 * 256 * MAX_RESETS as u32;
 /// What h2 may queue for one answer, and rustls for one connection.
 const SEND_BUFFER: usize = 16 << 10;
+
+/// One type for both, so that hyper and h2 are compiled once.
+type Stream = Either<Socket, Box<TlsStream<Socket>>>;
 
 /// What all connections have in common.
 pub struct Transport {
@@ -95,17 +100,10 @@ impl Transport {
         let stream = Arc::new(Mutex::new(socket::configure(stream, self.keepalive)?));
         let socket = Socket::new(Arc::clone(&stream).lock_owned().await, memory);
         let speak = async {
-            let Some(tls) = &self.tls else { return self.speak(socket, &peer, &protocols).await };
-            // A balancer's check, which connects and leaves, is no failed handshake.
-            if timeout(self.keepalive, socket.is_empty()).await?? {
-                return Ok(());
+            match self.secure(socket).await? {
+                Some(stream) => self.speak(stream, &peer, &protocols).await,
+                None => Ok(()),
             }
-            let handshake = async {
-                let limit = |tls: &mut ServerConnection| tls.set_buffer_limit(Some(SEND_BUFFER));
-                timeout(self.keepalive, tls.acceptor().accept_with(socket, limit)).await?
-            };
-            let secured = handshake.await.inspect_err(|_| self.metrics.failed_handshakes.inc())?;
-            self.speak(secured, &peer, &protocols).await
         };
         let outcome = tokio::select! {
             outcome = speak => outcome,
@@ -115,16 +113,30 @@ impl Transport {
         outcome
     }
 
+    /// `None` if the client leaves without a word, as a balancer's check does.
+    async fn secure(&self, socket: Socket) -> io::Result<Option<Stream>> {
+        let Some(tls) = &self.tls else { return Ok(Some(Either::Left(socket))) };
+        if timeout(self.keepalive, socket.is_empty()).await?? {
+            return Ok(None);
+        }
+        let handshake = async {
+            let limit = |tls: &mut ServerConnection| tls.set_buffer_limit(Some(SEND_BUFFER));
+            timeout(self.keepalive, tls.acceptor().accept_with(socket, limit)).await?
+        };
+        let secured = handshake.await.inspect_err(|_| self.metrics.failed_handshakes.inc())?;
+        Ok(Some(Either::Right(secured.into())))
+    }
+
     async fn speak(
         &self,
-        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        stream: Stream,
         peer: &Arc<Peer>,
         protocols: &Protocols,
     ) -> Result<(), BoxError> {
-        let service = service_fn(|mut request: Request<Incoming>| {
-            let ticket = Ticket::issue(peer, &mut request);
+        let service = service_fn(|request: Request<Incoming>| {
+            let ticket = Ticket::issue(peer);
+            let answer = protocols.answer(request.map(Body::new), &ticket);
             let attach = move |frame: Frame<_>| frame.map_data(|bytes| ticket.attach(bytes));
-            let answer = protocols.answer(request.map(Body::new));
             answer.map_ok(|response| response.map(|body| body.map_frame(attach)))
         });
         let mut http = pin!(self.http.serve_connection(TokioIo::new(stream), service));

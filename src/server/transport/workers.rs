@@ -15,8 +15,8 @@ use super::Transport;
 use crate::server::call::ticket::Peer;
 use crate::server::protocols::Protocols;
 use crate::server::shutdown::Shutdown;
-use crate::service::Shared;
 use crate::service::limits::cores;
+use crate::service::{Caller, Shared};
 use crate::throttle::warn_rarely;
 
 /// Dropping this ends the threads, and every connection with them.
@@ -63,7 +63,7 @@ impl Workers {
             (Arc::clone(shared), shutdown.delay(), shutdown.for_connection());
         let serve = async move {
             let (_open, Ok(address)) = (open, socket.peer_addr()) else { return };
-            let peer = Arc::new(Peer { address, share: shared.limits.share(), shutdown });
+            let peer = Arc::new(Peer { address, caller: Caller::new(shared), shutdown });
             if let Err(error) = transport.serve(socket, memory, peer, protocols).await {
                 tracing::debug!(peer = %address, error, "a connection failed");
             }

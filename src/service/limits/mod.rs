@@ -42,9 +42,9 @@ impl Limits {
         Self { pool: Pool::new(cores(), Arc::clone(&memory)), memory, max_games, slots }
     }
 
-    pub fn share(&self) -> Arc<Share> {
+    pub fn share(&self) -> Share {
         let memory = self.memory.account(SMALL_CALL);
-        Arc::new(Share { memory, turns: Turns::new(), pool: self.pool.lane() })
+        Share { memory, turns: Turns::new(), pool: self.pool.lane() }
     }
 
     pub fn slot_for_game(&self) -> Result<OwnedSemaphorePermit, Error> {

@@ -3,49 +3,42 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use axum::Router;
-use axum::extract::Request;
 use bytes::{Buf, Bytes};
 use flate2::read::GzDecoder;
-use futures_util::stream;
-use http::{HeaderMap, Response, header};
+use futures_util::{FutureExt, stream};
+use http::{HeaderMap, Request, Response, header};
 use http_body::{Body as _, Frame};
 use http_body_util::{BodyExt, Full, StreamBody};
 use prost::Message;
 use prost_reflect::{DynamicMessage, MessageDescriptor};
 use tonic::body::Body;
-use tonic::service::Routes;
 use tonic::{Code, Result, Status};
-use tower::Service;
 
 use super::{TIMEOUT, parse};
-use crate::server::methods::Method;
+use crate::server::router::{Answer, Route};
 use crate::service::limits::Share;
-use crate::service::{Caller, Error, MAX_REQUEST_BYTES};
+use crate::service::{Error, MAX_REQUEST_BYTES};
 
 /// A stream is translated about this much at a time, and a message that is larger in the pool.
 const PIECE: usize = 6 << 10;
 
-/// The same services, taking and giving JSON.
-pub fn translate(grpc: Routes) -> Routes {
-    let handler = async move |request| call(grpc, request).await.unwrap_or_else(Status::into_http);
-    Router::new().fallback(handler).into()
+/// [`Route::call`], taking and giving JSON.
+pub fn translate(route: Route, request: Request<Body>) -> Answer {
+    async { Ok(call(route, request).await.unwrap_or_else(Status::into_http)) }.boxed()
 }
 
-async fn call(mut grpc: Routes, request: Request) -> Result<Response<Body>> {
+async fn call(route: Route, request: Request<Body>) -> Result<Response<Body>> {
     let (mut head, body) = request.into_parts();
-    let known = "the call's layer has found it";
-    let method = &Method::at(head.uri.path()).expect(known).descriptor;
-    let share = Arc::clone(&head.extensions.get::<Arc<Caller>>().expect(known).share);
-    let json = axum::body::to_bytes(body, MAX_REQUEST_BYTES).await;
-    let json = unpack(&head.headers, json.map_err(|_| Error::RequestTooLarge(Code::OutOfRange))?)?;
+    let (method, game) = (&route.method.descriptor, Arc::clone(&route.game));
+    let share = &game.caller.share;
+    let json = unpack(&head.headers, body.collect().await?.to_bytes())?;
     let encode = |json: Bytes| Ok(parse::message(method.input(), &json)?.encode_to_vec());
-    let message = convert(&share, json, encode).await?;
+    let message = convert(share, json, encode).await?;
     let framed = [&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat();
     drop(message);
 
     head.headers.clear();
-    let Ok(response) = grpc.call(Request::from_parts(head, Full::from(framed))).await;
+    let Ok(response) = route.call(Request::from_parts(head, Body::new(Full::from(framed)))).await;
     let (head, body) = response.into_parts();
     let body = if body.is_end_stream() {
         body
@@ -55,14 +48,17 @@ async fn call(mut grpc: Routes, request: Request) -> Result<Response<Body>> {
         let whole = body.collect().await?;
         let trailers = Frame::trailers(whole.trailers().cloned().unwrap_or_default());
         let write = |mut message| Ok(write_lines(&method.output(), &mut message));
-        let frames = [Frame::data(convert(&share, whole.to_bytes(), write).await?), trailers];
+        let frames = [Frame::data(convert(share, whole.to_bytes(), write).await?), trailers];
         Body::new(StreamBody::new(stream::iter(frames.map(Ok::<_, Status>))))
     };
     Ok(Response::from_parts(head, body))
 }
 
-/// Checks the headers that the Connect protocol adds, and undoes gzip.
+/// Checks the size and the headers that the Connect protocol adds, and undoes gzip.
 fn unpack(headers: &HeaderMap, body: Bytes) -> Result<Bytes> {
+    if body.len() > MAX_REQUEST_BYTES {
+        return Err(Error::RequestTooLarge(Code::OutOfRange).into());
+    }
     let is_number = |text: &[u8]| !text.is_empty() && text.iter().all(u8::is_ascii_digit);
     if headers.get(TIMEOUT).is_some_and(|timeout| !is_number(timeout.as_bytes())) {
         return Err(Error::BadJson("Connect-Timeout-Ms is not a whole number".into()).into());

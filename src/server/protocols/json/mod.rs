@@ -7,73 +7,76 @@
 mod messages;
 mod parse;
 
-use axum::body::Body;
-use axum::extract::Request;
-use axum::response::{IntoResponse, Response};
+use std::sync::Arc;
+
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use bytes::Bytes;
-use futures_util::{StreamExt, TryStreamExt, future, stream};
-use http::{HeaderMap, HeaderName, StatusCode, header};
-use http_body_util::BodyStream;
+use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode, header};
+use http_body::Frame;
+use http_body_util::{BodyExt, BodyStream, StreamBody};
 use prost::Message;
 use prost_reflect::DynamicMessage;
 use serde_json::{Value, json};
+use tonic::body::Body;
 use tonic::{Code, Status};
-use tower::Service;
 
 use crate::proto::SCHEMA;
+use crate::server::call::ticket::Ticket;
 use crate::server::call::{Calls, deadline};
 use crate::server::methods::Method;
+use crate::server::reply::reply;
+use crate::server::router::Answer;
 
 const TIMEOUT: HeaderName = HeaderName::from_static("connect-timeout-ms");
 
-#[derive(Clone)]
-pub struct Json(Calls);
-
-impl Json {
-    pub fn new(calls: Calls) -> Self {
-        Self(Calls { routes: messages::translate(calls.routes), ..calls })
+pub fn answer(
+    calls: &Calls,
+    method: &'static Method,
+    mut request: Request<Body>,
+    ticket: &Arc<Ticket>,
+) -> Answer {
+    let timeout = request.headers().get(TIMEOUT).map(|ms| [ms.as_bytes(), b"m"].concat());
+    if let Some(Ok(timeout)) = timeout.map(TryInto::try_into) {
+        request.headers_mut().insert(deadline::HEADER, timeout);
     }
+    let answer = calls.answer(request, ticket, messages::translate);
+    answer
+        .and_then(async |response| Ok(respond(method, response).await.unwrap_or_else(error)))
+        .boxed()
+}
 
-    pub async fn answer(mut self, method: &Method, mut request: Request) -> Response {
-        let timeout = request.headers().get(TIMEOUT).map(|ms| [ms.as_bytes(), b"m"].concat());
-        if let Some(Ok(timeout)) = timeout.map(TryInto::try_into) {
-            request.headers_mut().insert(deadline::HEADER, timeout);
-        }
-        let Ok(response) = self.0.call(request.map(tonic::body::Body::new)).await;
-        let (head, body) = response.into_parts();
-        // An error is a plain one until the first message has been sent.
-        let (first, rest) = BodyStream::new(body).into_future().await;
-        let first = match first.map(|frame| frame.map(http_body::Frame::into_data)) {
-            Some(Ok(Ok(data))) => data,
-            Some(Ok(Err(end))) => match end.trailers_ref().and_then(failure) {
-                Some(status) => return error(&status),
-                None => Bytes::new(),
-            },
-            Some(Err(status)) => return error(&status),
-            None => return error(&failure(&head.headers).unwrap_or(Status::internal("no answer"))),
-        };
-        if !method.descriptor.is_server_streaming() {
-            return ([(header::CONTENT_TYPE, "application/json")], first).into_response();
-        }
-        let rest = rest.try_filter_map(|frame| {
-            let last_line = |status| format!("{}\n", json!({ "error": describe(&status) })).into();
-            let end = frame.trailers_ref().and_then(failure).map(last_line);
-            future::ok(frame.into_data().ok().or(end))
-        });
-        // The second header keeps nginx from holding the lines back.
-        let headers = [("content-type", "application/x-ndjson"), ("x-accel-buffering", "no")];
-        (headers, Body::from_stream(stream::iter([Ok(first)]).chain(rest))).into_response()
+/// An error is a plain one until the first message has been sent.
+async fn respond(method: &Method, response: Response<Body>) -> Result<Response<Body>, Status> {
+    let (head, mut body) = response.into_parts();
+    let first = match body.frame().await.transpose()?.map(Frame::into_data) {
+        Some(Ok(data)) => data,
+        Some(Err(end)) => end.trailers_ref().and_then(failure).map_or(Ok(Bytes::new()), Err)?,
+        None => return Err(failure(&head.headers).unwrap_or(Status::internal("no answer"))),
+    };
+    if !method.descriptor.is_server_streaming() {
+        return Ok(reply(StatusCode::OK, "application/json", first));
     }
+    let rest = BodyStream::new(body).try_filter_map(async |frame| {
+        let last_line = |status| format!("{}\n", json!({ "error": describe(&status) })).into();
+        let end = frame.trailers_ref().and_then(failure).map(last_line);
+        Ok(frame.into_data().ok().or(end))
+    });
+    let lines = stream::iter([Ok(first)]).chain(rest).map_ok(Frame::data);
+    let mut response = Response::new(Body::new(StreamBody::new(lines)));
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/x-ndjson"));
+    // It keeps nginx from holding the lines back.
+    headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+    Ok(response)
 }
 
 fn failure(headers: &HeaderMap) -> Option<Status> {
     Status::from_header_map(headers).filter(|status| status.code() != Code::Ok)
 }
 
-fn error(status: &Status) -> Response {
-    let kind = [(header::CONTENT_TYPE, "application/json")];
-    (connect_code(status.code()).1, kind, format!("{}\n", describe(status))).into_response()
+fn error(status: Status) -> Response<Body> {
+    reply(connect_code(status.code()).1, "application/json", format!("{}\n", describe(&status)))
 }
 
 fn describe(status: &Status) -> Value {
