@@ -17,8 +17,7 @@ use self::near::Near;
 /// The block size that shares the work about evenly between the two threads. It is fitted to
 /// measurements: a larger table reaches further back, and so needs larger blocks.
 pub fn block_for(boards: usize) -> usize {
-    let root = boards.isqrt();
-    (root * root.isqrt() / 64).next_power_of_two().clamp(1024, near::MAX_BLOCK)
+    (boards.isqrt() * 3 / 4).next_power_of_two().clamp(1024, near::MAX_BLOCK)
 }
 
 /// Fills in the score of every board, telling `progress` how many are done. `scores` starts

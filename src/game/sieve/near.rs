@@ -4,20 +4,18 @@
 //! is, t may be offered to its first multiple at or after `now`. Doing that at least once
 //! every t boards misses no multiple, and an offer made twice changes nothing.
 //!
-//! The takes from p to 2p, for a power of two p, are therefore offered whenever p divides
-//! `now`. Those that are due are always the first few of one list, and no branch depends on
-//! which boards they divide. The takes 1, 3, 5 and 7 are tried board by board.
+//! Offers are made between steps of 8 boards. Group k holds the odd takes from 8k to 8k + 8, and so
+//! needs a turn at least every k steps. It gets one every 2^j steps, or every 3 × 2^j if that fits.
+//! Those that are due are then the first few of two lists, and no branch depends on which boards
+//! they divide. The takes 1, 3, 5 and 7 are tried board by board.
 
 use std::array;
 
 use super::score;
 
-pub const MAX_BLOCK: usize = 1 << 17;
+pub const MAX_BLOCK: usize = 1 << 16;
 
-/// The boards that are finished between two rounds of offers.
 const STEP: usize = 8;
-/// Takes are handled four at a time, for the vector unit. Four odd ones span 8 numbers.
-const GROUP_SPAN: usize = 8;
 const SMALL_TAKES: [usize; 3] = [3, 5, 7];
 /// After this many boards, the pattern of the small takes' multiples repeats.
 const CYCLE: usize = 3 * 5 * 7;
@@ -25,8 +23,8 @@ const CYCLE: usize = 3 * 5 * 7;
 pub struct Near {
     block: usize,
     window: Window,
-    /// The multiple that each of the takes 9, 11, 13, … was last offered to, in fours.
-    multiples: Vec<[u32; 4]>,
+    /// The groups 1, 2, 4, 5, 8 to 11, … and the groups 3, 6, 7, 12 to 15, …
+    lists: [Vec<Group>; 2],
     /// For each place in the cycle, a mask for each small take: all ones if it divides.
     divides: [[u8; 3]; CYCLE + STEP],
 }
@@ -34,10 +32,13 @@ pub struct Near {
 impl Near {
     pub fn new(block: usize) -> Self {
         assert!(block.is_power_of_two() && (STEP..=MAX_BLOCK).contains(&block));
-        let multiples = (0..(2 * block - STEP) / GROUP_SPAN).map(takes_in_group).collect();
+        // The second list has those whose second binary digit is 1.
+        let in_first = |k: &usize| (2 * k) >> k.ilog2() == 2;
+        let lists = <[Vec<_>; 2]>::from((1..2 * block / STEP).partition(in_first))
+            .map(|list| list.into_iter().map(Group::new).collect());
         let mask = |n: usize, take| if n.is_multiple_of(take) { u8::MAX } else { score::NONE };
         let divides = array::from_fn(|n| SMALL_TAKES.map(|take| mask(n, take)));
-        Self { block, window: Window::new(), multiples, divides }
+        Self { block, window: Window::new(), lists, divides }
     }
 
     /// Turns the next block's `scores` from the far takes' best offers into finished ones.
@@ -50,11 +51,11 @@ impl Near {
         }
         for step in start / STEP..(start + block) / STEP {
             let now = step * STEP;
-            // The largest power of two that divides `now`, up to one block.
-            let period = 1 << (now | block).trailing_zeros();
-            let due = &mut self.multiples[..(2 * period - STEP) / GROUP_SPAN];
-            for (group, multiples) in due.iter_mut().enumerate() {
-                offer(window, now as u32, takes_in_group(group), multiples);
+            // The largest power of two that divides `step`.
+            let power = step & step.wrapping_neg();
+            offer_all(window, now, &mut self.lists[0], power);
+            if step.is_multiple_of(3) {
+                offer_all(window, now, &mut self.lists[1], (2 * power).saturating_sub(1));
             }
             finish_step(window, now, &self.divides[now % CYCLE..][..STEP]);
         }
@@ -62,20 +63,36 @@ impl Near {
     }
 }
 
-fn takes_in_group(group: usize) -> [u32; 4] {
-    [9, 11, 13, 15].map(|take| take + (GROUP_SPAN * group) as u32)
+/// Four takes, for the vector unit, and the multiple that each was last offered to.
+struct Group {
+    takes: [u32; 4],
+    multiples: [u32; 4],
 }
 
-/// Offers each take to its first multiple at or after `now`. Less than one take has passed
-/// since its last turn, so that is the same multiple or the next.
-fn offer(window: &mut Window, now: u32, takes: [u32; 4], multiples: &mut [u32; 4]) {
-    // All ones where the multiple is behind. An `if` would often be mispredicted.
-    let is_behind = multiples.map(|n| (n.wrapping_sub(now).cast_signed() >> 31).cast_unsigned());
-    *multiples = array::from_fn(|i| multiples[i] + (takes[i] & is_behind[i]));
-    for (n, take) in (*multiples).into_iter().zip(takes) {
-        let offer = *window.at((n - take) as usize);
-        let best = window.at(n as usize);
-        *best = offer.max(*best);
+impl Group {
+    fn new(k: usize) -> Self {
+        let takes = [1, 3, 5, 7].map(|odd| (STEP * k + odd) as u32);
+        Self { takes, multiples: takes }
+    }
+
+    /// Offers each take to its first multiple at or after `now`. Less than one take has passed
+    /// since its last turn, so that is the same multiple or the next.
+    fn offer(&mut self, window: &mut Window, now: u32) {
+        let Self { takes, multiples } = self;
+        // All ones where the multiple is behind. An `if` would often be mispredicted.
+        let behind = multiples.map(|n| (n.wrapping_sub(now).cast_signed() >> 31).cast_unsigned());
+        *multiples = array::from_fn(|i| multiples[i] + (takes[i] & behind[i]));
+        let offers: [u8; 4] = array::from_fn(|i| *window.at((multiples[i] - takes[i]) as usize));
+        for (n, offer) in (*multiples).into_iter().zip(offers) {
+            let best = window.at(n as usize);
+            *best = offer.max(*best);
+        }
+    }
+}
+
+fn offer_all(window: &mut Window, now: usize, list: &mut [Group], due: usize) {
+    for group in list.iter_mut().take(due) {
+        group.offer(window, now as u32);
     }
 }
 

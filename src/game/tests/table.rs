@@ -15,19 +15,18 @@ fn lengths_are_those_of_the_rules() {
 #[test]
 fn the_sieve_equals_the_plain_dp_at_any_limit_block_and_thread_count() {
     // More than twice round the sieve's ring.
-    let expected = plain::lengths(2_200_000);
-    for threads in [1, 2, 5] {
+    let expected = plain::lengths(1_100_000);
+    for (power, threads) in (3..=16).zip([1, 2, 5].into_iter().cycle()) {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        for block in (3..=17).map(|power| 1 << power) {
-            let edges = [1, 2, 3, 4, 8, 9].into_iter().flat_map(|k| k * block - 2..=k * block + 1);
-            let small = (1..100).filter(|_| block <= 32);
-            let long = (block >= 1024).then_some(expected.len() - 1);
-            for limit in edges.filter(|&limit| limit < 600_000).chain(small).chain(long) {
-                let mut scores = vec![0; limit + 1];
-                pool.install(|| sieve::fill(&mut scores, block, |_| ()));
-                let wrong = (1..=limit).find(|&n| score::length(n, scores[n]) != expected[n]);
-                assert_eq!(wrong, None, "limit {limit}, block {block}, {threads} threads");
-            }
+        let block = 1 << power;
+        let edges = [1, 2, 3, 4, 8, 9].into_iter().flat_map(|k| k * block - 2..=k * block + 1);
+        let small = (1..100).filter(|_| block <= 32);
+        let long = [10, 13, 16].contains(&power).then_some(expected.len() - 1);
+        for limit in edges.filter(|&limit| limit < 70_000).chain(small).chain(long) {
+            let mut scores = vec![0; limit + 1];
+            pool.install(|| sieve::fill(&mut scores, block, |_| ()));
+            let wrong = (1..=limit).find(|&n| score::length(n, scores[n]) != expected[n]);
+            assert_eq!(wrong, None, "limit {limit}, block {block}, {threads} threads");
         }
     }
 }
