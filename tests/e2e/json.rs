@@ -96,7 +96,14 @@ async fn a_bad_request_names_the_cause() {
         (r#"{"bobStrategy": "random"}"#, "INVALID_FIELD", "STRATEGY_RANDOM"),
         (&format!(r#"{{"opening": "{long}"}}"#), "INVALID_FIELD", "opening is"),
         (r#"{"n": 4, "pace": 0.5}"#, "INVALID_FIELD", r#"like "0.5s""#),
-        (r#"{"n": true}"#, "INVALID_FIELD", "n is wrong"),
+        (r#"{"n": true}"#, "INVALID_FIELD", "n is true, but must be a whole number"),
+        (r#"{"n": [4]}"#, "INVALID_FIELD", "n is [4], but"),
+        (r#"{"opening": 4}"#, "INVALID_FIELD", "must be a list"),
+        (r#"{"opening": [1, null]}"#, "INVALID_FIELD", "opening[1] is null"),
+        (r#"{"resumeAfter": 3}"#, "INVALID_FIELD", "must be an object"),
+        (r#"{"resumeAfter": {"movesLeft": 3e9}}"#, "INVALID_FIELD", "up to 2147483647"),
+        (r#"{"resumeAfter": {"blunder": "no"}}"#, "INVALID_FIELD", "true or false"),
+        (r#"{"n": null, "opening": null}"#, "INVALID_FIELD", "n is 0 or missing"),
         (r#"{"n": 0}"#, "INVALID_FIELD", "n is 0 or missing"),
         (r#"{"n": 10, "opening": [3]}"#, "ILLEGAL_MOVE", "3 does not divide 10"),
     ] {
@@ -112,10 +119,18 @@ async fn limits_and_gzip_hold_as_for_grpc() {
     assert_eq!(post(&server, "Solve", &gzip, &raw::gzipped(br#"{"n": 4}"#)[5..]).await.0, 200);
     let unpacked = post(&server, "Solve", &gzip, &raw::gzipped(large.as_bytes())[5..]).await;
     assert_refused(unpacked, (429, "resource_exhausted", "REQUEST_TOO_LARGE"), "262144");
-    let sent = post(&server, "Solve", &[], large).await;
+    let sent = post(&server, "Solve", &[], &large).await;
     assert_refused(sent, (400, "out_of_range", "REQUEST_TOO_LARGE"), "262144");
 
     let mut connection = Http2::connect(server.address).await;
+    // A method that takes a stream of requests, of which this one never ends.
+    let endless = http::Request::post(
+        "http://server/grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
+    );
+    let endless = endless.header("content-type", "application/json");
+    let (answer, _open) = connection.request(endless, large.into(), false).await.unwrap();
+    assert_eq!(soon(answer).await.unwrap().status(), 400);
+
     let (path, page) = (format!("/{SERVICE}/ListMoves"), format!(r#"{{"n": {MOST_MOVES}}}"#));
     let mut unread =
         vec![connection.send("POST", &path, "application/json", page.clone().into()).await];
@@ -183,6 +198,11 @@ async fn the_page_and_the_schema_come_from_the_binary() {
     assert!(head.contains("content-security-policy: default-src 'none'; script-src 'self';"));
     let schema = http1(server.address, "GET /divisor_game.proto", &[], b"").await.1;
     assert_eq!(schema, include_bytes!("../../proto/divisorgame/v1/divisor_game.proto"));
+
+    let mut connection = Http2::connect(server.address).await;
+    let head = connection.send("HEAD", "/", "text/plain", Vec::new()).await;
+    assert_eq!(head.headers()["content-length"], page.len().to_string());
+    assert!(head.body().is_end_stream());
 }
 
 #[tokio::test]

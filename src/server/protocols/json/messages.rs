@@ -8,7 +8,7 @@ use flate2::read::GzDecoder;
 use futures_util::{FutureExt, stream};
 use http::{HeaderMap, Request, Response, header};
 use http_body::{Body as _, Frame};
-use http_body_util::{BodyExt, Full, StreamBody};
+use http_body_util::{BodyExt, Full, Limited, StreamBody};
 use prost::Message;
 use prost_reflect::{DynamicMessage, MessageDescriptor};
 use tonic::body::Body;
@@ -31,8 +31,10 @@ async fn call(route: Route, request: Request<Body>) -> Result<Response<Body>> {
     let (mut head, body) = request.into_parts();
     let (method, game) = (&route.method.descriptor, Arc::clone(&route.game));
     let share = &game.caller.share;
-    let json = unpack(&head.headers, body.collect().await?.to_bytes())?;
-    let encode = |json: Bytes| Ok(parse::message(method.input(), &json)?.encode_to_vec());
+    let json = Limited::new(body, MAX_REQUEST_BYTES).collect().await;
+    let json = json.map_err(|_| Error::RequestTooLarge(Code::OutOfRange))?;
+    let json = unpack(&head.headers, json.to_bytes())?;
+    let encode = |json: Bytes| Ok(parse::request(method.input(), &json)?.encode_to_vec());
     let message = convert(share, json, encode).await?;
     let framed = [&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat();
     drop(message);
@@ -54,11 +56,8 @@ async fn call(route: Route, request: Request<Body>) -> Result<Response<Body>> {
     Ok(Response::from_parts(head, body))
 }
 
-/// Checks the size and the headers that the Connect protocol adds, and undoes gzip.
+/// Checks the headers that the Connect protocol adds, and undoes gzip.
 fn unpack(headers: &HeaderMap, body: Bytes) -> Result<Bytes> {
-    if body.len() > MAX_REQUEST_BYTES {
-        return Err(Error::RequestTooLarge(Code::OutOfRange).into());
-    }
     let is_number = |text: &[u8]| !text.is_empty() && text.iter().all(u8::is_ascii_digit);
     if headers.get(TIMEOUT).is_some_and(|timeout| !is_number(timeout.as_bytes())) {
         return Err(Error::BadJson("Connect-Timeout-Ms is not a whole number".into()).into());
