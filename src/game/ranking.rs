@@ -43,18 +43,20 @@ fn find_best_take(table: &Table, board: Board) -> Option<i64> {
     if board.is_over() {
         return None;
     }
-    // The take that wins every tie: the winner's largest, or the loser's smallest.
-    let favourite = if board.is_won() { board.odd_part() } else { 1 };
-    let is_first = match table.length(board.after(favourite)) {
+    // Takes that need no factoring, in the order that wins ties: the winner's largest first,
+    // or the loser's smallest.
+    let odd = board.odd_part();
+    let small_divisors = (1..64).step_by(2).filter(|divisor| odd % divisor == 0);
+    let mut favourites =
+        small_divisors.map(|small| if board.is_won() { odd / small } else { small });
+    let moves_left = |&take: &i64| table.length(board.after(take));
+    let first = match table.length(board) {
         // Nothing beats a move that achieves the board's own length.
-        Some(moves_left) => table.length(board) == Some(moves_left + 1),
+        Some(length) => favourites.find(|take| moves_left(take) == Some(length - 1)),
         // The winner's other takes stay past the table too, and no defence is longer.
-        None => true,
+        None => favourites.next().filter(|take| moves_left(take).is_none()),
     };
-    if is_first {
-        return Some(favourite);
-    }
-    board.odd_takes().min_by_key(|&take| rank(table, board, take))
+    first.or_else(|| board.odd_takes().min_by_key(|&take| rank(table, board, take)))
 }
 
 /// The moves at these `places` of the ranking, and the number of moves in all.
