@@ -12,10 +12,7 @@ pub async fn serve() -> anyhow::Result<()> {
     // `Server::serve` turns Nagle's algorithm off too.
     let incoming = TcpIncoming::bind("127.0.0.1:0".parse()?)?.with_nodelay(Some(true));
     println!("listening on {}", incoming.local_addr()?);
-    Ok(Server::builder()
-        .add_service(DivisorGameServiceServer::new(Bare))
-        .serve_with_incoming(incoming)
-        .await?)
+    Ok(Server::builder().serve_with_incoming(DivisorGameServiceServer::new(Bare), incoming).await?)
 }
 
 struct Bare;

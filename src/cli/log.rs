@@ -19,8 +19,7 @@ const FLUSH: Duration = Duration::from_millis(500);
 /// Dependencies warn of what callers do wrong, which would let a caller flood the log.
 const DEFAULT_FILTER: &str = "error,divisor_game=info";
 /// The beginnings of the targets that log anything in this program.
-const TARGETS: [&str; 8] =
-    ["divisor_game", "axum", "h2", "hyper", "rustls", "tokio", "tonic", "tower"];
+const TARGETS: [&str; 7] = ["divisor_game", "h2", "hyper", "rustls", "tokio", "tonic", "tower"];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {

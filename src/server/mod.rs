@@ -74,24 +74,10 @@ impl Server {
 
         let (table, build_time) = build_table(settings.table_limit)?;
         let shared = Shared::new(table, Limits::new(settings.max_memory(), settings.max_streams));
-        let (metrics, shutdown) = (Metrics::new(&shared)?, Shutdown::default());
-        let (games, memory, open) = (Arc::clone(&shared), Arc::clone(&shared), shutdown.clone());
-        let (budget, boards) = (settings.max_memory() as f64, f64::from(settings.table_limit));
-        metrics.gauge("open_games", "Games that hold a slot.", move || {
-            games.limits.open_games() as f64
-        })?;
-        metrics.gauge("open_connections", "Connections.", move || open.open_work() as f64)?;
-        metrics.gauge("held_bytes", "The budget in use.", move || {
-            memory.limits.memory.held() as f64
-        })?;
-        metrics.gauge("max_memory_bytes", "The budget.", move || budget)?;
-        metrics.gauge("table_limit", "The table's last board.", move || boards)?;
-        metrics
-            .gauge("table_build_seconds", "How long it took.", move || build_time.as_secs_f64())?;
+        let shutdown = Shutdown::default();
+        let metrics = Metrics::new(&shared, &shutdown, build_time)?;
         if let Some(tls) = tls.clone() {
-            metrics.gauge("tls_expiry_timestamp_seconds", "The certificate's end.", move || {
-                tls.expiry()
-            })?;
+            metrics.watch_expiry(move || tls.expiry())?;
         }
 
         let transport = Transport::new(&settings, tls.clone(), metrics.clone());

@@ -30,7 +30,7 @@ const LIGHT_BATCH: usize = 512;
 
 /// What the services on all threads have in common.
 pub struct Shared {
-    table: Arc<Table>,
+    pub table: Arc<Table>,
     pub limits: Limits,
     pub moves_sent: IntCounter,
 }

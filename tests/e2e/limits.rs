@@ -51,6 +51,13 @@ async fn a_deadline_frees_the_slot_of_an_unread_game() {
         connection.open("PlayGame", &[("grpc-timeout", "300m")], framed(&endless_game())).await;
     server.assert_free_slots(1).await;
     assert_error(&raw::finish(unread).await.1, Code::DeadlineExceeded, "DEADLINE_PASSED");
+
+    // Its small chunks fill the queue, so that even the status has to wait.
+    let server = Server::start("--max-streams 1").await;
+    let mut connection = Http2::with_window(server.address, 0).await;
+    let slow = framed(&paced(1, endless_game()));
+    let _unread = connection.open("PlayGame", &[("grpc-timeout", "300m")], slow).await;
+    server.assert_free_slots(1).await;
 }
 
 #[tokio::test]

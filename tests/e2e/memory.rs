@@ -89,9 +89,9 @@ async fn half_sent_requests_count_as_they_were_sent() {
     let ones = BatchSolveRequest { numbers: vec![1; 262_000] }.encode_to_vec();
 
     let mut connection = Http2::connect(server.address).await;
-    let mut calls = Vec::new();
+    let (mut calls, packed) = (Vec::new(), gzipped(&ones));
     for _ in 0..256 {
-        calls.push(connection.begin("BatchSolve", GZIP, gzipped(&ones)).await);
+        calls.push(connection.begin("BatchSolve", GZIP, packed.clone()).await);
     }
     for (response, mut request) in calls {
         request.send_data(Default::default(), true).unwrap();

@@ -122,6 +122,8 @@ async fn what_is_not_grpc_gets_one_line_and_runs_nothing() {
     for (method, path, kind, code) in [
         ("GET", "/anything", "text/plain", 404),
         ("POST", "/any/thing", "text/plain", 404),
+        ("GET", "/../Cargo.toml", "text/plain", 404),
+        ("POST", "/", "text/plain", 405),
         ("GET", &solve_path, "application/grpc", 405),
         ("PUT", &solve_path, "application/grpc-web", 405),
         ("POST", &solve_path, "text/plain", 415),

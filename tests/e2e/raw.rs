@@ -43,11 +43,15 @@ pub struct Http2(SendRequest<Bytes>);
 
 impl Http2 {
     pub async fn connect(address: SocketAddr) -> Self {
+        Self::with_window(address, 65_535).await
+    }
+
+    pub async fn with_window(address: SocketAddr, bytes: u32) -> Self {
         let socket = TcpStream::connect(address).await.unwrap();
         socket.set_nodelay(true).unwrap();
         let mut settings = h2::client::Builder::new();
-        let handshake = settings.initial_connection_window_size(1 << 30).handshake(socket);
-        let (requests, connection) = handshake.await.unwrap();
+        settings.initial_window_size(bytes).initial_connection_window_size(1 << 30);
+        let (requests, connection) = settings.handshake(socket).await.unwrap();
         tokio::spawn(connection);
         Self(requests)
     }

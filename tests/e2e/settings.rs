@@ -13,6 +13,12 @@ fn with(variables: &[(&str, &str)]) -> tokio::process::Command {
 }
 
 #[tokio::test]
+async fn a_command_reads_its_table_limit_as_the_server_does() {
+    let csv = run("solve 1000 1001 --table-limit 1e+03 --csv").await.success();
+    assert!(csv.contains(",125,33,3,SOLVE_METHOD_TABLE") && csv.contains("SOLVE_METHOD_PARITY"));
+}
+
+#[tokio::test]
 async fn what_a_template_does_to_a_value_does_not_matter() {
     for limit in ["1.5e+04", "15000.0", "\"15000\"", " '15000'\r", "15000\n", "15E3"] {
         let mut server = Server::spawn(&mut with(&[

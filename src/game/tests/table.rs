@@ -8,8 +8,9 @@ fn lengths(table: &Table) -> Vec<u8> {
 
 #[test]
 fn lengths_are_those_of_the_rules() {
-    assert_eq!(lengths(&table(20_000)), naive::lengths(20_000)[1..]);
-    assert_eq!(plain::lengths(20_000), naive::lengths(20_000));
+    let expected = naive::lengths(20_000);
+    assert_eq!(lengths(&table(20_000)), expected[1..]);
+    assert_eq!(plain::lengths(20_000), expected);
 }
 
 #[test]

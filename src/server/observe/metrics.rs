@@ -11,6 +11,7 @@ use prometheus::{
 use tonic::Code;
 
 use crate::server::methods::{METHODS, Method};
+use crate::server::shutdown::Shutdown;
 use crate::service::Shared;
 
 /// From a lookup to a long, paced game.
@@ -50,7 +51,7 @@ struct MethodMetrics {
 }
 
 impl Metrics {
-    pub fn new(shared: &Shared) -> Result<Self> {
+    pub fn new(shared: &Arc<Shared>, shutdown: &Shutdown, build_time: Duration) -> Result<Self> {
         let registry = Registry::new();
         let counters = |name, help, labels| {
             register(&registry, IntCounterVec::new(Opts::new(name, help), labels))
@@ -92,11 +93,28 @@ impl Metrics {
         #[cfg(target_os = "linux")]
         registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
         let failed_handshakes = register(&registry, failed)?;
-        Ok(Self { methods: methods.collect(), refused, failed_handshakes, registry })
+        let this = Self { methods: methods.collect(), refused, failed_handshakes, registry };
+
+        let (games, memory, open) =
+            (Arc::clone(shared), Arc::clone(&shared.limits.memory), shutdown.clone());
+        let (budget, boards) = (memory.limit as f64, shared.table.limit().into());
+        this.gauge("open_games", "Games that hold a slot.", move || {
+            games.limits.open_games() as f64
+        })?;
+        this.gauge("open_connections", "Connections.", move || open.open_work() as f64)?;
+        this.gauge("held_bytes", "The budget in use.", move || memory.held() as f64)?;
+        this.gauge("max_memory_bytes", "The budget.", move || budget)?;
+        this.gauge("table_limit", "The table's last board.", move || boards)?;
+        this.gauge("table_build_seconds", "How long it took.", move || build_time.as_secs_f64())?;
+        Ok(this)
+    }
+
+    pub fn watch_expiry(&self, read: impl Fn() -> f64 + Send + Sync + 'static) -> Result<()> {
+        self.gauge("tls_expiry_timestamp_seconds", "The certificate's end.", read)
     }
 
     /// Adds a gauge that is read at each scrape.
-    pub fn gauge(
+    fn gauge(
         &self,
         name: &str,
         help: &str,

@@ -12,7 +12,7 @@ use crate::service::Error;
 const MODEST: usize = 512 << 10;
 
 pub struct Budget {
-    limit: usize,
+    pub limit: usize,
     held: AtomicUsize,
 }
 
