@@ -90,6 +90,7 @@ impl Group {
     }
 }
 
+/// Gives the first `due` groups their turn.
 fn offer_all(window: &mut Window, now: usize, list: &mut [Group], due: usize) {
     for group in list.iter_mut().take(due) {
         group.offer(window, now as u32);

@@ -69,7 +69,7 @@ impl Protocols {
         let response = match method.map(|method| curl(self.scheme, method, request)) {
             // This answer may go unread too.
             _ if ticket.memory.raise_to(ANSWER).is_err() => {
-                text(StatusCode::SERVICE_UNAVAILABLE, "")
+                text(StatusCode::SERVICE_UNAVAILABLE, "Memory is short; try again later.\n")
             }
             Some(curl) if verb == Method::POST => {
                 let line = format!("Set Content-Type to application/json, as in: {curl}");
