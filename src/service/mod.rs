@@ -19,7 +19,7 @@ use self::stream::GameStream;
 use crate::game::{self, Board, Method, Table};
 use crate::proto::{self, DivisorGameService};
 
-/// The largest request, after gzip is undone. A full batch or opening needs 100 KB.
+/// The largest request, after gzip is undone. A full batch or opening needs 100 KB, or 230 as JSON.
 pub const MAX_REQUEST_BYTES: usize = 256 * 1024;
 
 // Up to these sizes a call is answered on the spot: a search in the time of a few plain

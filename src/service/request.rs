@@ -139,8 +139,12 @@ fn pace(pace: prost_types::Duration) -> Result<Duration, Error> {
             return Ok(pace);
         }
     }
-    let value =
-        if nanos == 0 { format!("{seconds}s") } else { format!("{seconds}s and {nanos}ns") };
+    let is_normal =
+        nanos.unsigned_abs() < 1_000_000_000 && seconds.signum() * i64::from(nanos) >= 0;
+    let value = match is_normal {
+        true => format!("{}s", seconds as f64 + f64::from(nanos) / 1e9),
+        false => format!("{seconds}s and {nanos}ns"),
+    };
     let problem = format!("is {value}, but must be a duration from 0s to {MAX_PACE:?}");
     Err(Error::past_limit("pace", problem, format_args!("{MAX_PACE:?}")))
 }

@@ -86,7 +86,8 @@ async fn a_bad_request_names_the_cause() {
     let server = Server::start("").await;
     let long = "x".repeat(100_000);
     for (body, reason, phrase) in [
-        ("", "INVALID_JSON", "EOF"),
+        ("", "INVALID_JSON", "column 0; send an object"),
+        (r#"{"n": 4, "pace": "-0.5s"}"#, "INVALID_FIELD", "pace is -0.5s, but"),
         ("{n: 4}", "INVALID_JSON", "line 1 column 2"),
         ("[4]", "INVALID_JSON", "an object"),
         (&"[".repeat(100_000), "INVALID_JSON", "recursion limit"),
@@ -101,7 +102,7 @@ async fn a_bad_request_names_the_cause() {
         (r#"{"opening": 4}"#, "INVALID_FIELD", "must be a list"),
         (r#"{"opening": [1, null]}"#, "INVALID_FIELD", "opening[1] is null"),
         (r#"{"resumeAfter": 3}"#, "INVALID_FIELD", "must be an object"),
-        (r#"{"resumeAfter": {"movesLeft": 3e9}}"#, "INVALID_FIELD", "up to 2147483647"),
+        (r#"{"resumeAfter": {"movesLeft": 3e9}}"#, "INVALID_FIELD", "below 2^31"),
         (r#"{"resumeAfter": {"blunder": "no"}}"#, "INVALID_FIELD", "true or false"),
         (r#"{"n": null, "opening": null}"#, "INVALID_FIELD", "n is 0 or missing"),
         (r#"{"n": 0}"#, "INVALID_FIELD", "n is 0 or missing"),

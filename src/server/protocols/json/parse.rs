@@ -10,11 +10,13 @@ use serde_json::{Map, Value as Json};
 use crate::service::Error;
 use crate::typed::{decimal, quote};
 
+const FORM: &str = r#"send an object, like {"n": 1000}"#;
+
 pub fn request(kind: MessageDescriptor, bytes: &[u8]) -> Result<DynamicMessage, Error> {
     match encoding_rs::UTF_8.decode(bytes).0.parse() {
         Ok(Json::Object(fields)) => message(kind, &fields, ""),
-        Ok(_) => Err(Error::BadJson("it must be an object, in { }".into())),
-        Err(why) => Err(Error::BadJson(why.to_string())),
+        Ok(_) => Err(Error::BadJson(FORM.into())),
+        Err(why) => Err(Error::BadJson(format!("{why}; {FORM}"))),
     }
 }
 
@@ -52,10 +54,14 @@ fn message(
 fn value(field: &FieldDescriptor, json: &Json, path: &str) -> Result<Value, Error> {
     let or = |value: Option<Value>, right: &str| value.ok_or_else(|| wrong(path, json, right));
     match field.kind() {
-        Kind::Bool => or(json.as_bool().map(Value::Bool), "true or false"),
+        Kind::Bool => or(json.as_bool().map(Value::Bool), "true or false, with no quotes"),
         Kind::String => or(json.as_str().map(|text| Value::String(text.into())), "text in quotes"),
-        Kind::Int32 => or(whole(json).map(Value::I32), "a whole number up to 2147483647"),
-        Kind::Int64 => or(whole(json).map(Value::I64), "a whole number up to 9223372036854775807"),
+        Kind::Int32 => {
+            or(whole(json).map(Value::I32), "a whole number in plain digits, below 2^31 in size")
+        }
+        Kind::Int64 => {
+            or(whole(json).map(Value::I64), "a whole number in plain digits, below 2^63 in size")
+        }
         Kind::Enum(names) => {
             let named = |name| Some(names.get_value_by_name(name)?.number());
             json.as_str().map_or_else(|| whole(json), named).map(Value::EnumNumber).ok_or_else(
