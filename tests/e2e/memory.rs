@@ -25,7 +25,16 @@ fn assert_out_of_memory(status: &Status) {
 
 /// Leaves calls unread on a new connection until one is refused, or it has 250.
 async fn fill(server: &Server, method: &str, headers: &[(&str, &str)], body: &[u8]) -> Vec<Unread> {
-    let (mut connection, mut unread) = (Http2::connect(server.address).await, Vec::new());
+    fill_on(Http2::connect(server.address).await, method, headers, body).await
+}
+
+async fn fill_on(
+    mut connection: Http2,
+    method: &str,
+    headers: &[(&str, &str)],
+    body: &[u8],
+) -> Vec<Unread> {
+    let mut unread = Vec::new();
     while unread.len() < 250 {
         let response = connection.open(method, headers, body.to_vec()).await;
         if let Some(refusal) = Status::from_header_map(response.headers()) {
@@ -71,16 +80,17 @@ async fn a_spent_budget_leaves_room_for_small_calls_and_comes_back() {
 #[tokio::test]
 async fn the_bytes_of_an_ended_game_count_until_they_are_read() {
     let server = Server::start("--max-memory 16MiB").await;
-    let (game, brief) = (framed(&endless_game()), [("grpc-timeout", "300m")]);
+    let game = framed(&endless_game());
+    // With no window, a game's first bytes stay unread however slowly it is played.
+    let fill = async || {
+        let connection = Http2::with_window(server.address, 0).await;
+        fill_on(connection, "PlayGame", &[("grpc-timeout", "1S")], &game).await
+    };
     // Half of the budget is 292 games, so it takes two connections to be refused.
-    let mut unread = Vec::new();
-    for _ in 0..2 {
-        unread.push(fill(&server, "PlayGame", &brief, &game).await);
-    }
-    let mut client = server.client().await;
-    let late = with_deadline(300, idle_game());
-    until_error(client.play_game(late).await.unwrap().into_inner()).await;
-    assert!(fill(&server, "PlayGame", &brief, &game).await.len() < 50);
+    let _unread = [fill().await, fill().await];
+    let late = with_deadline(1000, idle_game());
+    until_error(server.client().await.play_game(late).await.unwrap().into_inner()).await;
+    assert!(fill().await.len() < 50);
 }
 
 #[tokio::test]
