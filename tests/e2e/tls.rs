@@ -221,6 +221,8 @@ async fn changed_files_are_taken_up_and_broken_ones_are_not() {
 
 #[tokio::test]
 async fn without_tls_a_hangup_ends_the_server() {
+    // Under `nohup` a child inherits an ignored signal, but one that we handle is reset.
+    let _handled = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup()).unwrap();
     let exit = Server::start("").await.stop(Signal::SIGHUP).await;
     assert_eq!(exit.status.signal(), Some(Signal::SIGHUP as i32));
 }
