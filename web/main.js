@@ -44,6 +44,7 @@ function start(setup, line, pausedAt, isBranch = true) {
   game?.stop();
   game = new Game(setup, line, pausedAt, changed);
   fillForm(setup);
+  for (const problem of document.querySelectorAll(".problem")) problem.textContent = "";
   byId("analysis").hidden = false;
   changed(isBranch);
   game.resume();
@@ -90,12 +91,12 @@ function steer({ setup }, action) {
 }
 
 /**
- * Shows bad input beside its form, until any form is next used.
+ * Shows bad input beside its form, until that form is next used.
  * @param {string} form @param {() => void} action
  */
 function reporting(form, action) {
-  for (const problem of document.querySelectorAll(".problem")) problem.textContent = "";
   try {
+    write(`${form}-problem`, "");
     action();
   } catch (error) {
     if (!(error instanceof BadInput)) throw error;
