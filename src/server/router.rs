@@ -74,10 +74,9 @@ pub struct Route {
 impl Route {
     /// Generated servers are always ready, so none is asked.
     pub fn call(self, request: Request<Body>) -> Answer {
-        let game = DivisorGameServiceServer::from_arc(self.game);
-        match self.standard {
-            Some(mut standard) => standard.call(request),
-            None => limited!(game, MAX_REQUEST_BYTES).call(request),
+        if let Some(mut standard) = self.standard {
+            return standard.call(request);
         }
+        limited!(DivisorGameServiceServer::from_arc(self.game), MAX_REQUEST_BYTES).call(request)
     }
 }

@@ -14,12 +14,16 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 
 pub fn file(path: &str) -> Option<Response<Body>> {
     let name = if path == "/" { "index.html" } else { path.strip_prefix('/')? };
-    let (kind, contents) = match name.rsplit('.').next()? {
-        _ if name == "divisor_game.proto" => ("text/plain; charset=utf-8", SCHEMA),
-        "html" => ("text/html; charset=utf-8", WEB.get_file(name)?.contents()),
-        "css" => ("text/css; charset=utf-8", WEB.get_file(name)?.contents()),
-        "js" => ("text/javascript; charset=utf-8", WEB.get_file(name)?.contents()),
-        "svg" => ("image/svg+xml", WEB.get_file(name)?.contents()),
+    let contents = match name {
+        "divisor_game.proto" => SCHEMA,
+        _ => WEB.get_file(name)?.contents(),
+    };
+    let kind = match name.rsplit('.').next()? {
+        "html" => "text/html; charset=utf-8",
+        "css" => "text/css; charset=utf-8",
+        "js" => "text/javascript; charset=utf-8",
+        "svg" => "image/svg+xml",
+        "proto" => "text/plain; charset=utf-8",
         _ => return None,
     };
     let mut response = reply(StatusCode::OK, kind, contents);
