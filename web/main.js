@@ -156,8 +156,9 @@ onSubmit("paste", () =>
     scrollTo(0, 0);
   }),
 );
-byId("chart").addEventListener("click", ({ clientX }) => {
-  game?.goTo(moveUnder(clientX, game, hints.checked));
+// No click comes if a redraw replaces the shape under the pressed button.
+byId("chart").addEventListener("mousedown", ({ button, clientX }) => {
+  if (button === 0) game?.goTo(moveUnder(clientX, game, hints.checked));
 });
 byId("pace").addEventListener("change", () => game?.setPace(field("pace").value));
 hints.addEventListener("change", () => changed());

@@ -48,8 +48,16 @@ function analysis(open) {
     await page.click('#moves [value="2"]');
     await shows("#board", "20");
     await shows("#moves [aria-current]", /^2 Bob takes 1 leaves 20 Alice wins/);
-    const { x, y } = await page.$eval(".halo", (ring) => ring.getBoundingClientRect().toJSON());
-    await page.mouse.click(x + 8, y + 8);
+    // One step, since a redraw between two would leave a ring that is off the page.
+    const { x, y } = await page.evaluate(() =>
+      document.querySelector(".halo").getBoundingClientRect().toJSON(),
+    );
+    await page.mouse.move(x + 8, y + 8);
+    await page.mouse.down();
+    // A redraw replaces the ring under the pressed button.
+    await page.evaluate(() => dispatchEvent(new Event("resize")));
+    await page.evaluate(() => new Promise(requestAnimationFrame));
+    await page.mouse.up();
     await shows("#board", "10");
     await enter("#move", "1");
     await shows("#board", "21");
