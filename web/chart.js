@@ -28,8 +28,9 @@ export function drawChart(game, hasHints) {
   chart.ariaValueText = `Move ${game.at}, board ${game.board}`;
 }
 
-/** @param {number} clientX @param {Game} game @param {boolean} hasHints */
-export function moveUnder(clientX, game, hasHints) {
+/** @param {MouseEvent} press @param {Game} game @param {boolean} hasHints */
+export function moveUnder({ target, clientX }, game, hasHints) {
+  if (target instanceof SVGElement && target.dataset.move) return Number(target.dataset.move);
   const { moves, right } = scalesOf(game, hasHints);
   const x = clientX - byId("chart").getBoundingClientRect().left;
   return Math.round(((x - MARGIN.left) * moves) / (right - MARGIN.left));
@@ -110,13 +111,14 @@ function* blunders({ x, y, step, right }, { line, verdicts }) {
     if (!missedTake) continue;
     const [cx, cy] = [x(first), y(before - take)];
     const label = `missed take ${grouped(missedTake)}`;
-    const ring = shape("circle", "halo blunder", { cx, cy, r: step >= 6 ? 7.5 : 3.5 });
+    const link = { "data-move": first };
+    const ring = shape("circle", "halo blunder", { ...link, cx, cy, r: step >= 6 ? 7.5 : 3.5 });
     ring.append(shape("title", "", {}, `Move ${grouped(first)} ${label}`));
     yield ring;
     const level = Math.min(cy - 8, y(before)) - 5;
     const until = cx + (label.length + 2) * LETTER;
     if (until < right && (cx > taken.until || level > taken.level + 24)) {
-      yield shape("text", "note blunder", { x: cx + 5, y: level }, label);
+      yield shape("text", "note blunder", { ...link, x: cx + 5, y: level }, label);
       taken = { until, level };
     }
   }

@@ -157,8 +157,8 @@ onSubmit("paste", () =>
   }),
 );
 // No click comes if a redraw replaces the shape under the pressed button.
-byId("chart").addEventListener("mousedown", ({ button, clientX }) => {
-  if (button === 0) game?.goTo(moveUnder(clientX, game, hints.checked));
+byId("chart").addEventListener("mousedown", (press) => {
+  if (press.button === 0) game?.goTo(moveUnder(press, game, hints.checked));
 });
 byId("pace").addEventListener("change", () => game?.setPace(field("pace").value));
 hints.addEventListener("change", () => changed());

@@ -63,6 +63,16 @@ function analysis(open) {
     await shows("#board", "21");
   });
 
+  test("a blunder's label leads to its move, wherever the label reaches", async (t) => {
+    const { page, shows } = await open(t, "n=1e6&alice=you&bob=you&takes=1x2-2-1x40");
+    await shows(".note", /^missed take/);
+    const { x, y, width, height } = await page.evaluate(() =>
+      document.querySelector(".note").getBoundingClientRect().toJSON(),
+    );
+    await page.mouse.click(x + width / 2, y + height / 2);
+    await shows("#count", "Move 3 of 43");
+  });
+
   test("a watched game steps one move, and plays on", async (t) => {
     const { page, shows } = await open(t, "n=24&pace=0&move=0");
     await page.click("#forward");
