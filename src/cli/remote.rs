@@ -98,6 +98,13 @@ pub fn failure(server: &Uri, status: &Status) -> anyhow::Error {
 /// Names the address and the deepest cause; the layers above it say only "transport error".
 pub fn unreachable(server: &Uri, error: &(dyn Error + 'static)) -> anyhow::Error {
     let cause = anyhow::Chain::new(error).last().unwrap_or(error).to_string();
+    // rustls gives the last two when a trusted authority merely has the signer's name.
+    let distrust = ["UnknownIssuer", "BadSignature", "UnsupportedSignatureAlgorithmForPublicKey"];
+    if distrust.iter().any(|name| cause.contains(name)) {
+        return anyhow!(
+            "no answer from {server}: no trusted authority signed its certificate; name one with --ca-cert"
+        );
+    }
     let advice = if cause.contains("CaUsedAsEndEntity") {
         "a self-signed certificate needs basicConstraints=CA:FALSE"
     } else {

@@ -15,6 +15,13 @@ use crate::harness::*;
 use crate::observability::{metrics_address, scrape};
 use crate::raw::{socket_that_said, until_closed};
 
+fn issuer(name: &str, key: KeyPair) -> CertifiedIssuer<'static, KeyPair> {
+    let mut params = CertificateParams::default();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.distinguished_name.push(DnType::CommonName, name);
+    CertifiedIssuer::self_signed(params, key).unwrap()
+}
+
 /// `ca.pem` with `server` and `client` (each a `.pem` and a `.key`), and `other-ca.pem` with `stranger`.
 struct Files(TempDir);
 
@@ -25,11 +32,7 @@ impl Files {
             |name: String, text: String| std::fs::write(dir.path().join(name), text).unwrap();
         for (authority, leaves) in [("ca", &["server", "client"][..]), ("other-ca", &["stranger"])]
         {
-            let mut params = CertificateParams::default();
-            params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-            params.distinguished_name.push(DnType::CommonName, authority);
-            let issuer =
-                CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+            let issuer = issuer(authority, KeyPair::generate().unwrap());
             write(format!("{authority}.pem"), issuer.pem());
             for leaf in leaves {
                 let key = KeyPair::generate().unwrap();
@@ -84,8 +87,13 @@ async fn tls_serves_those_who_trust_it() {
         files.run(&format!("{command} --server {address} --ca-cert ca.pem")).await.success();
     }
     files.run(&format!("health --server https://{address} --ca-cert ca.pem")).await.success();
-    let doubter = files.run(&format!("health --server {address} --ca-cert other-ca.pem")).await;
-    doubter.assert_failure(1, &["UnknownIssuer"]);
+    let namesakes = [&rcgen::PKCS_ECDSA_P256_SHA256, &rcgen::PKCS_ED25519]
+        .map(|kind| issuer("ca", KeyPair::generate_for(kind).unwrap()).pem());
+    for authority in namesakes.into_iter().chain([files.read("other-ca.pem")]) {
+        files.replace("wrong.pem", &authority);
+        let doubter = files.run(&format!("health --server {address} --ca-cert wrong.pem")).await;
+        doubter.assert_failure(1, &["no trusted authority signed its certificate", "--ca-cert"]);
+    }
     files.run(&format!("health --server {address}")).await.assert_failure(1, &["TLS"]);
 }
 
