@@ -61,6 +61,8 @@ function analysis(open) {
     await shows("#board", "10");
     await enter("#move", "1");
     await shows("#board", "21");
+    await page.mouse.click(x + 8, y + 40);
+    await shows("#board", "10");
   });
 
   test("a blunder's label leads to its move, wherever the label reaches", async (t) => {
