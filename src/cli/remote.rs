@@ -100,17 +100,17 @@ pub fn unreachable(server: &Uri, error: &(dyn Error + 'static)) -> anyhow::Error
     let cause = anyhow::Chain::new(error).last().unwrap_or(error).to_string();
     // rustls gives the last two when a trusted authority merely has the signer's name.
     let distrust = ["UnknownIssuer", "BadSignature", "UnsupportedSignatureAlgorithmForPublicKey"];
-    if distrust.iter().any(|name| cause.contains(name)) {
-        return anyhow!(
-            "no answer from {server}: no trusted authority signed its certificate; name one with --ca-cert"
-        );
-    }
-    let advice = if cause.contains("CaUsedAsEndEntity") {
-        "a self-signed certificate needs basicConstraints=CA:FALSE"
+    let (cause, advice) = if distrust.iter().any(|name| cause.contains(name)) {
+        ("no trusted authority signed its certificate", "name one with --ca-cert")
+    } else if cause.contains("CaUsedAsEndEntity") {
+        (&*cause, "a self-signed certificate needs basicConstraints=CA:FALSE")
     } else {
-        "check that a server runs there, with a connection to spare and matching TLS flags, such as --ca-cert"
+        (
+            &*cause,
+            "check that a server runs there, with a connection to spare and matching TLS flags, such as --ca-cert",
+        )
     };
-    anyhow!("no answer from {server}: {}; {advice}", printable(&cause))
+    anyhow!("no answer from {server}: {}; {advice}", printable(cause))
 }
 
 fn address(text: &str) -> Result<Uri, String> {

@@ -71,10 +71,13 @@ export async function openTab(t, browser, url, viewport = { width: 1040, height:
     );
     await page.keyboard.press("Enter");
   };
+  // `$eval` takes two steps, and a redraw between them would leave it a shape that is off the page.
+  const box = (selector) =>
+    page.evaluate((one) => document.querySelector(one).getBoundingClientRect().toJSON(), selector);
   const take = (take, options) =>
     page.locator(`#takes [value="${take}"][aria-disabled="false"]`).click(options);
   const parameter = (name) =>
     page.evaluate((name) => new URLSearchParams(location.search).get(name), name);
   const reload = async () => page.goto(await page.evaluate(() => location.href));
-  return { page, texts, shows, enter, take, parameter, reload };
+  return { page, texts, shows, enter, box, take, parameter, reload };
 }

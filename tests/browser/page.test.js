@@ -38,7 +38,7 @@ for (const name of BROWSERS) {
 
 function analysis(open) {
   test("keys, the list, the chart and the field reach any move", async (t) => {
-    const { page, shows, enter } = await open(t, REVIEW);
+    const { page, shows, enter, box } = await open(t, REVIEW);
     await shows("#board", "4");
     const boards = { ArrowLeft: "5", Home: "24", ArrowRight: "21", End: "4" };
     for (const [key, board] of Object.entries(boards)) {
@@ -48,10 +48,7 @@ function analysis(open) {
     await page.click('#moves [value="2"]');
     await shows("#board", "20");
     await shows("#moves [aria-current]", /^2 Bob takes 1 leaves 20 Alice wins/);
-    // One step, since a redraw between two would leave a ring that is off the page.
-    const { x, y } = await page.evaluate(() =>
-      document.querySelector(".halo").getBoundingClientRect().toJSON(),
-    );
+    const { x, y } = await box(".halo");
     await page.mouse.move(x + 8, y + 8);
     await page.mouse.down();
     // A redraw replaces the ring under the pressed button.
@@ -66,11 +63,9 @@ function analysis(open) {
   });
 
   test("a blunder's label leads to its move, wherever the label reaches", async (t) => {
-    const { page, shows } = await open(t, "n=1e6&alice=you&bob=you&takes=1x2-2-1x40");
+    const { page, shows, box } = await open(t, "n=1e6&alice=you&bob=you&takes=1x2-2-1x40");
     await shows(".note", /^missed take/);
-    const { x, y, width, height } = await page.evaluate(() =>
-      document.querySelector(".note").getBoundingClientRect().toJSON(),
-    );
+    const { x, y, width, height } = await box(".note");
     await page.mouse.click(x + width / 2, y + height / 2);
     await shows("#count", "Move 3 of 43");
   });
