@@ -16,7 +16,7 @@ pub use board::{Board, IllegalTake, Player};
 pub use explain::explain;
 pub use ranking::{Move, ranked_moves};
 pub use replay::{BadResume, Event, Opening, Players, Replay};
-pub use solve::{BeyondLimit, Method, Solution, solve};
+pub use solve::{BeyondLimit, Solution, SolveMethod, solve};
 pub use strategy::Strategy;
 pub use table::Table;
 

@@ -5,7 +5,7 @@ use super::search::{self, search};
 use super::{Board, Player, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
+pub enum SolveMethod {
     Table,
     Parity,
     Search,
@@ -31,11 +31,11 @@ pub struct Solution {
 
 impl Solution {
     /// The method that decided the winner.
-    pub fn method(&self) -> Method {
+    pub fn method(&self) -> SolveMethod {
         match self.evidence {
-            Evidence::Table { .. } => Method::Table,
-            Evidence::Parity => Method::Parity,
-            Evidence::Search { .. } => Method::Search,
+            Evidence::Table { .. } => SolveMethod::Table,
+            Evidence::Parity => SolveMethod::Parity,
+            Evidence::Search { .. } => SolveMethod::Search,
         }
     }
 }
@@ -48,7 +48,7 @@ pub struct BeyondLimit {
     pub limit: u32,
 }
 
-impl Method {
+impl SolveMethod {
     pub fn check_reach(self, table: &Table, board: Board) -> Result<(), BeyondLimit> {
         let (method, limit) = match self {
             Self::Table => ("the table", table.limit()),
@@ -60,15 +60,19 @@ impl Method {
 }
 
 /// Solves `board`. Without a `method`, the table decides where it can and parity elsewhere.
-pub fn solve(table: &Table, board: Board, method: Option<Method>) -> Result<Solution, BeyondLimit> {
+pub fn solve(
+    table: &Table,
+    board: Board,
+    method: Option<SolveMethod>,
+) -> Result<Solution, BeyondLimit> {
     method.map_or(Ok(()), |method| method.check_reach(table, board))?;
     let length = table.length(board);
     let (won, evidence) = match (method, length) {
-        (Some(Method::Search), _) => {
+        (Some(SolveMethod::Search), _) => {
             let outcome = search(board);
             (outcome.won, Evidence::Search { visited: outcome.visited })
         }
-        (Some(Method::Parity), _) | (_, None) => (board.is_won(), Evidence::Parity),
+        (Some(SolveMethod::Parity), _) | (_, None) => (board.is_won(), Evidence::Parity),
         (_, Some(length)) => (length % 2 == 1, Evidence::Table { length }),
     };
     Ok(Solution {

@@ -1,54 +1,57 @@
 //! Puts the service on a socket: start, accept, shut down.
 //!
-//! A request crosses [`transport`], [`protocols`], the [`call`] layer and the [`router`].
+//! A request crosses [`transport`], [`protocols`], the [`call`] layer and the [`router`], and
+//! imports point the same way. `docs/development.md` follows one through.
 //!
-//! tonic's own server is not used. It cannot keep a connection on one core, which is where our
+//! tonic's own transport is not used. It cannot keep a connection on one core, which is where our
 //! speed comes from. It also retries a failed `accept` with no back-off, offers only `h2` in
-//! ALPN, and gives no way to count what a connection's buffers hold.
+//! ALPN, and gives no way to count what a connection's buffers take.
 
 mod call;
+mod envelope;
 mod health;
-mod methods;
 mod observe;
 mod protocols;
-mod reply;
 mod router;
+mod rpc;
 mod settings;
 mod shutdown;
 mod transport;
 
 use std::io;
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
-use tracing::info;
+use tokio::time::timeout;
+use tracing::{info, warn};
 
-use self::call::Calls;
+use self::call::Services;
 pub(crate) use self::observe::DROPPED_LINES;
 use self::observe::Metrics;
-use self::protocols::Protocols;
-use self::router::Router;
+use self::router::StandardServices;
 pub use self::settings::Settings;
-use self::shutdown::Shutdown;
-use self::transport::{Listener, Tls, Transport, Workers};
+use self::shutdown::{Phase, Trigger};
+use self::transport::{Listener, Tls, Transport, Workers, metrics_port};
 use crate::game::Table;
 use crate::service::Shared;
 use crate::service::limits::Limits;
 use crate::typed::reachable;
 
+/// How long clients have to read that their calls were ended, once the grace period is over.
+const FINAL_WAIT: Duration = Duration::from_secs(1);
+
 /// The service with health, reflection, gRPC-Web, JSON and the page, on threads of its own.
 pub struct Server {
     listener: TcpListener,
     metrics_listener: Option<TcpListener>,
-    metrics: Metrics,
     tls: Option<Arc<Tls>>,
+    transport: Arc<Transport>,
     workers: Workers,
-    shutdown: Shutdown,
-    shared: Arc<Shared>,
+    shutdown: Trigger,
     settings: Settings,
 }
 
@@ -74,19 +77,19 @@ impl Server {
 
         let (table, build_time) = build_table(settings.table_limit)?;
         let shared = Shared::new(table, Limits::new(settings.max_memory(), settings.max_streams));
-        let shutdown = Shutdown::default();
-        let metrics = Metrics::new(&shared, &shutdown, build_time)?;
+        let metrics = Arc::new(Metrics::new()?);
+        metrics.watch(&shared, build_time)?;
         if let Some(tls) = tls.clone() {
-            metrics.watch_expiry(move || tls.expiry())?;
+            let expiry = move || tls.expiry();
+            metrics.gauge("tls_expiry_timestamp_seconds", "The certificate's end.", expiry)?;
         }
 
-        let transport = Transport::new(&settings, tls.clone(), metrics.clone());
-        let router = Router::new(&shutdown)?;
-        let workers = Workers::start(transport, settings.max_connections, || {
-            let calls = Calls { router: router.clone(), metrics: Arc::new(metrics.clone()) };
-            Protocols::new(calls, &settings, &shutdown)
-        })?;
-        Ok(Self { listener, metrics_listener, metrics, tls, workers, shutdown, shared, settings })
+        let (shutdown, signal) = shutdown::channel();
+        let standard = StandardServices::new(signal.clone())?;
+        let services = Services { shared, standard, metrics, shutdown: signal };
+        let transport = Transport::new(&settings, tls.clone(), services)?;
+        let workers = Workers::start().context("cannot start a worker")?;
+        Ok(Self { listener, metrics_listener, tls, transport, workers, shutdown, settings })
     }
 
     /// Serves until `shutdown` completes, then lets open calls finish within the grace
@@ -101,46 +104,73 @@ impl Server {
         shutdown: impl Future<Output = ()>,
         reload: Arc<Notify>,
     ) -> io::Result<()> {
-        let Self { listener, metrics, workers, shared, settings, .. } = self;
-        let mut chores = JoinSet::new();
+        let Self { listener, transport, workers, settings, .. } = self;
+        let Services { metrics, shutdown: signal, .. } = &transport.services;
+        let mut background = JoinSet::new();
         if let Some(listener) = self.metrics_listener {
             info!(address = %listener.local_addr()?, "serving metrics");
             let listener = Listener::new(listener)?;
-            chores.spawn(observe::endpoint::serve(listener, metrics, self.shutdown.clone()));
+            background.spawn(metrics_port::serve(listener, Arc::clone(metrics), signal.clone()));
         }
-        info!(
-            address = %listener.local_addr()?,
-            page = %format_args!("{}://{}/", settings.scheme(), reachable(listener.local_addr()?)),
-            tls = settings.has_tls(),
-            mutual_tls = settings.tls_client_ca.is_some(),
-            max_memory = settings.max_memory(),
-            version = env!("CARGO_PKG_VERSION"),
-            "serving"
-        );
+        log_start(&settings, listener.local_addr()?);
         if let Some(tls) = self.tls {
-            chores.spawn(tls.keep_fresh(reload));
+            background.spawn(Arc::clone(&tls).warn_of_expiry());
+            background.spawn(tls.reload_on_change(reload));
         }
+
         let listener = Listener::new(listener)?;
-        let assign = |socket| workers.assign(socket, &shared, &self.shutdown);
+        let accept = async {
+            loop {
+                transport.admit(listener.accept().await, &workers);
+            }
+        };
         tokio::select! {
             biased;
             () = shutdown => {}
-            () = async { loop { assign(listener.accept().await) } } => {}
+            () = accept => {}
         }
 
-        let (grace, open_games) = (settings.shutdown_grace, || shared.limits.open_games());
-        info!(open_games = open_games(), grace_seconds = grace.as_secs_f64(), "shutting down");
-        self.shutdown.begin();
-        listener.close()?.into_iter().for_each(assign);
-        self.shutdown.finish(grace, open_games).await;
-        info!("stopped");
+        self.shutdown.enter(Phase::Draining);
+        for socket in listener.close()? {
+            transport.admit(socket, &workers);
+        }
+        stop(&transport, &self.shutdown, settings.shutdown_grace).await;
         Ok(())
     }
 }
 
+/// Waits for the draining connections, and cuts their calls off when `grace` is over.
+async fn stop(transport: &Transport, shutdown: &Trigger, grace: Duration) {
+    let Transport { connections, services, .. } = transport;
+    let open_games = || services.shared.limits.open_games();
+    info!(open_games = open_games(), grace_seconds = grace.as_secs_f64(), "shutting down");
+    connections.close();
+    if timeout(grace, connections.wait()).await.is_err() {
+        info!(open_games = open_games(), "the grace period is over");
+        shutdown.enter(Phase::GraceOver);
+        if timeout(FINAL_WAIT, connections.wait()).await.is_err() {
+            warn!(connections = connections.len(), "dropping clients that do not read");
+        }
+    }
+    info!("stopped");
+}
+
+fn log_start(settings: &Settings, address: SocketAddr) {
+    info!(
+        %address,
+        page = %format_args!("{}://{}/", settings.scheme(), reachable(address)),
+        tls = settings.has_tls(),
+        mutual_tls = settings.tls_client_ca.is_some(),
+        max_memory = settings.max_memory(),
+        version = env!("CARGO_PKG_VERSION"),
+        "serving"
+    );
+}
+
 /// Builds the table, and logs its progress once a second.
 fn build_table(limit: u32) -> anyhow::Result<(Table, Duration)> {
-    let (start, mut logged) = (Instant::now(), 0);
+    let start = Instant::now();
+    let mut logged = 0;
     let table = Table::build(limit, |done| {
         let seconds = start.elapsed().as_secs();
         if std::mem::replace(&mut logged, seconds) < seconds {

@@ -24,7 +24,7 @@ pub struct Settings {
     #[arg(default_value_t = Table::DEFAULT_LIMIT, allow_negative_numbers = true, value_parser = typed::table_limit)]
     pub(super) table_limit: u32,
 
-    /// The memory that connections and calls may hold, beside the table [default: 512MiB, and
+    /// The memory that connections and calls may reserve, beside the table [default: 512MiB, and
     /// more in step with --max-streams or --max-connections past 4096]
     #[arg(long, env = "DIVISOR_GAME_MAX_MEMORY", value_name = "SIZE")]
     #[arg(value_parser = |text: &str| typed::size(text, 16))]

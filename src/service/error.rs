@@ -1,14 +1,14 @@
-//! Every way a call can fail, and the status and log line that each becomes.
+//! Every way a call can fail, and the status that each becomes.
 
 use std::collections::HashMap;
 use std::fmt::Display;
+use std::sync::Arc;
 
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
 use super::MAX_REQUEST_BYTES;
 use crate::game::{BeyondLimit, IllegalTake, Player};
-use crate::throttle::warn_rarely;
 
 const DOMAIN: &str = "divisorgame.v1";
 
@@ -26,15 +26,16 @@ pub enum Error {
     BeyondLimit(#[from] BeyondLimit),
     #[error("the JSON request cannot be read: {0}")]
     BadJson(String),
-    /// With the code that tonic chose, which differs for a compressed request.
-    #[error("the request has more than {MAX_REQUEST_BYTES} bytes, as sent or once unpacked")]
-    RequestTooLarge(Code),
+    #[error("the request has more than {MAX_REQUEST_BYTES} bytes")]
+    RequestTooLarge,
+    #[error("the request has more than {MAX_REQUEST_BYTES} bytes once it is decompressed")]
+    RequestInflatesTooFar,
     #[error("all {0} slots for games are taken; try again later or on another replica")]
     TooManyStreams(usize),
     #[error("{0} heavy calls are already waiting; try again later or on another replica")]
     TooMuchWork(usize),
     #[error(
-        "the server's {0} bytes for calls are in use, or the half that one connection may hold; \
+        "the server's {0} bytes for calls are in use, or the half that one connection may reserve; \
          read or cancel open calls, or try again later or on another replica"
     )]
     TooMuchMemory(usize),
@@ -48,6 +49,17 @@ pub enum Error {
     Bug(#[from] tokio::task::JoinError),
 }
 
+/// A limit of the server that refuses calls or connections. Its name is a label in the metrics.
+#[derive(Clone, Copy, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Limit {
+    Connections,
+    Memory,
+    RequestSize,
+    Streams,
+    Work,
+}
+
 impl Error {
     /// `problem` continues a sentence that starts with the field's name.
     pub fn invalid(field: impl Display, problem: impl Into<String>) -> Self {
@@ -58,13 +70,14 @@ impl Error {
         Self::InvalidField { field: field.to_owned(), problem, limit: Some(limit.to_string()) }
     }
 
-    fn kind(&self) -> (Code, &'static str) {
+    pub fn code_and_reason(&self) -> (Code, &'static str) {
         match self {
             Self::InvalidField { .. } => (Code::InvalidArgument, "INVALID_FIELD"),
             Self::IllegalMove { .. } => (Code::InvalidArgument, "ILLEGAL_MOVE"),
             Self::BadJson(_) => (Code::InvalidArgument, "INVALID_JSON"),
             Self::BeyondLimit(_) => (Code::OutOfRange, "BEYOND_METHOD_LIMIT"),
-            Self::RequestTooLarge(code) => (*code, "REQUEST_TOO_LARGE"),
+            Self::RequestTooLarge => (Code::OutOfRange, "REQUEST_TOO_LARGE"),
+            Self::RequestInflatesTooFar => (Code::ResourceExhausted, "REQUEST_TOO_LARGE"),
             Self::TooManyStreams(_) => (Code::ResourceExhausted, "TOO_MANY_STREAMS"),
             Self::TooMuchWork(_) => (Code::ResourceExhausted, "TOO_MUCH_WORK"),
             Self::TooMuchMemory(_) => (Code::ResourceExhausted, "TOO_MUCH_MEMORY"),
@@ -85,11 +98,13 @@ impl Error {
         }
     }
 
-    fn limit(&self) -> Option<String> {
+    fn limit_value(&self) -> Option<String> {
         match self {
             Self::InvalidField { limit, .. } => limit.clone(),
             Self::BeyondLimit(beyond) => Some(beyond.limit.to_string()),
-            Self::RequestTooLarge(_) => Some(MAX_REQUEST_BYTES.to_string()),
+            Self::RequestTooLarge | Self::RequestInflatesTooFar => {
+                Some(MAX_REQUEST_BYTES.to_string())
+            }
             Self::TooManyStreams(limit) | Self::TooMuchWork(limit) | Self::TooMuchMemory(limit) => {
                 Some(limit.to_string())
             }
@@ -97,33 +112,41 @@ impl Error {
         }
     }
 
-    /// Tells the operator of what is not the caller's mistake.
-    fn log(&self) {
+    /// The limit that refused the call, if one did.
+    pub fn refused_by(&self) -> Option<Limit> {
         match self {
-            Self::TooManyStreams(limit) => {
-                warn_rarely!(limit, "refusing games: --max-streams is reached");
-            }
-            Self::TooMuchWork(limit) => {
-                warn_rarely!(limit, "refusing heavy calls: the queue is full")
-            }
-            Self::TooMuchMemory(limit) => {
-                warn_rarely!(limit, "refusing calls: --max-memory is reached")
-            }
-            Self::Bug(cause) => tracing::error!(%cause, "a call failed"),
-            _ => {}
+            Self::RequestTooLarge | Self::RequestInflatesTooFar => Some(Limit::RequestSize),
+            Self::TooManyStreams(_) => Some(Limit::Streams),
+            Self::TooMuchWork(_) => Some(Limit::Work),
+            Self::TooMuchMemory(_) => Some(Limit::Memory),
+            Self::InvalidField { .. }
+            | Self::IllegalMove { .. }
+            | Self::BeyondLimit(_)
+            | Self::BadJson(_)
+            | Self::DeadlinePassed
+            | Self::DeadlinePassedInGame
+            | Self::ShuttingDown
+            | Self::Bug(_) => None,
         }
+    }
+
+    /// The error that `status` was made from.
+    pub fn behind(status: &Status) -> Option<&Self> {
+        std::error::Error::source(status)?.downcast_ref()
     }
 }
 
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
-        error.log();
-        let ((code, reason), message) = (error.kind(), error.to_string());
-        let metadata = HashMap::from_iter(error.limit().map(|limit| ("limit".to_owned(), limit)));
-        let mut details = ErrorDetails::with_error_info(reason, DOMAIN, metadata);
+        let (code, reason) = error.code_and_reason();
+        let message = error.to_string();
+        let limit = error.limit_value().map(|value| ("limit".to_owned(), value));
+        let mut details = ErrorDetails::with_error_info(reason, DOMAIN, HashMap::from_iter(limit));
         if let Some(field) = error.field() {
             details.add_bad_request_violation(field, &message);
         }
-        Status::with_error_details(code, message, details)
+        let mut status = Status::with_error_details(code, message, details);
+        status.set_source(Arc::new(error));
+        status
     }
 }

@@ -7,28 +7,28 @@ mod request;
 mod response;
 mod stream;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use prometheus::IntCounter;
 use tonic::{Request, Response, Result};
 
-pub use self::error::Error;
-use self::limits::{Limits, Share};
+pub use self::error::{Error, Limit};
+use self::limits::{Account, Limits, Queue, estimates};
 pub use self::request::{MAX_ITEMS, MAX_PACE};
 use self::stream::GameStream;
-use crate::game::{self, Board, Method, Table};
+use crate::game::{self, Board, SolveMethod, Table};
 use crate::proto::{self, DivisorGameService};
 
 /// The largest request, after gzip is undone. A full batch or opening needs 100 KB, or 230 as JSON.
 pub const MAX_REQUEST_BYTES: usize = 256 * 1024;
 
-// Up to these sizes a call is answered on the spot: a search in the time of a few plain
-// calls, and the others within a turn.
+// Past these sizes a call is heavy work, and runs in the pool. Up to them, a search takes as long
+// as a few plain calls, so it may run inline, and the others fit in a turn.
 const LIGHT_SEARCH: i64 = 50;
 const LIGHT_LIST: i64 = 1_000_000;
 const LIGHT_BATCH: usize = 512;
 
-/// What the services on all threads have in common.
+/// What the services of all connections have in common.
 pub struct Shared {
     pub table: Arc<Table>,
     pub limits: Limits,
@@ -46,43 +46,33 @@ impl Shared {
     }
 }
 
-/// One connection, with its share of the limits.
-pub struct Caller {
-    shared: Arc<Shared>,
-    pub share: Share,
-}
-
-impl Caller {
-    pub fn new(shared: Arc<Shared>) -> Arc<Self> {
-        Arc::new(Self { share: shared.limits.share(), shared })
-    }
-}
-
-/// The server makes one for each call.
+/// The service for one connection, which it charges for its calls' memory and heavy work.
 pub struct GameService {
-    pub caller: Arc<Caller>,
-    /// For the log, as it was asked.
-    pub board: OnceLock<i64>,
+    shared: Arc<Shared>,
+    pub account: Arc<Account>,
+    pub pool: Arc<Queue>,
 }
 
 impl GameService {
-    pub fn new(caller: &Arc<Caller>) -> Self {
-        Self { caller: Arc::clone(caller), board: OnceLock::new() }
+    pub fn new(shared: &Arc<Shared>) -> Self {
+        Self {
+            shared: Arc::clone(shared),
+            account: shared.limits.budget.account(),
+            pool: shared.limits.pool.queue(),
+        }
     }
 
-    fn table(&self) -> &Arc<Table> {
-        &self.caller.shared.table
-    }
-
-    /// Runs `work` on the spot, or in the pool if it is heavy and so names a `workspace` in bytes.
-    async fn answer<T: Send + 'static>(
+    /// Runs `work` here, or in the pool if it is heavy and so names a `workspace` in bytes.
+    async fn compute<T: Send + 'static>(
         &self,
         workspace: Option<usize>,
         work: impl FnOnce(&Table) -> Result<T, Error> + Send + 'static,
     ) -> Result<Response<T>> {
-        let Some(bytes) = workspace else { return Ok(Response::new(work(self.table())?)) };
-        let table = Arc::clone(self.table());
-        let job = self.caller.share.pool.run(bytes, move || work(&table));
+        let Some(bytes) = workspace else {
+            return Ok(Response::new(work(&self.shared.table)?));
+        };
+        let table = Arc::clone(&self.shared.table);
+        let job = self.pool.run(bytes, move || work(&table));
         // Boxed, so that the future of a light call stays small.
         Ok(Response::new(Box::pin(job).await?))
     }
@@ -94,11 +84,11 @@ impl DivisorGameService for GameService {
         &self,
         request: Request<proto::SolveRequest>,
     ) -> Result<Response<proto::SolveResponse>> {
-        self.board.get_or_init(|| request.get_ref().n);
-        let asked = request::solve(request.into_inner(), self.table())?;
-        let heavy = asked.method == Some(Method::Search) && asked.board.get() > LIGHT_SEARCH;
-        let workspace = heavy.then(|| 64 * asked.board.get() as usize);
-        self.answer(workspace, move |table| solve(table, &asked)).await
+        let asked = request::solve(request.into_inner(), &self.shared.table)?;
+        let n = asked.board.get();
+        let is_heavy = asked.method == Some(SolveMethod::Search) && n > LIGHT_SEARCH;
+        let workspace = is_heavy.then(|| estimates::search_bytes(n));
+        self.compute(workspace, move |table| solve(table, &asked)).await
     }
 
     type PlayGameStream = GameStream;
@@ -107,20 +97,17 @@ impl DivisorGameService for GameService {
         &self,
         request: Request<proto::PlayGameRequest>,
     ) -> Result<Response<GameStream>> {
-        self.board.get_or_init(|| request.get_ref().n);
-        let play = request::play(request.into_inner(), self.table())?;
-        Ok(Response::new(GameStream::open(play, &self.caller)?))
+        let play = request::play(request.into_inner(), &self.shared.table)?;
+        Ok(Response::new(GameStream::open(play, self)?))
     }
 
     async fn list_moves(
         &self,
         request: Request<proto::ListMovesRequest>,
     ) -> Result<Response<proto::ListMovesResponse>> {
-        self.board.get_or_init(|| request.get_ref().n);
-        let asked = request::list(request.into_inner(), self.table())?;
-        // A board can have 161,279 moves to rank.
-        let workspace = (asked.board.get() > LIGHT_LIST).then_some(6 << 20);
-        self.answer(workspace, move |table| Ok(list_moves(table, asked))).await
+        let asked = request::list(request.into_inner(), &self.shared.table)?;
+        let workspace = (asked.board.get() > LIGHT_LIST).then_some(estimates::RANKING_BYTES);
+        self.compute(workspace, move |table| Ok(list_moves(table, asked))).await
     }
 
     async fn batch_solve(
@@ -128,9 +115,9 @@ impl DivisorGameService for GameService {
         request: Request<proto::BatchSolveRequest>,
     ) -> Result<Response<proto::BatchSolveResponse>> {
         let boards = request::batch(request.into_inner())?;
-        let _held = self.caller.share.memory.hold(boards.capacity() * size_of::<Board>())?;
-        let workspace = (boards.len() > LIGHT_BATCH).then_some(128 * boards.len());
-        self.answer(workspace, move |table| batch_solve(table, &boards)).await
+        let _memory = self.account.reserve(boards.capacity() * size_of::<Board>())?;
+        let workspace = (boards.len() > LIGHT_BATCH).then(|| estimates::batch_bytes(boards.len()));
+        self.compute(workspace, move |table| batch_solve(table, &boards)).await
     }
 }
 

@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use super::error::Error;
 use super::page_token;
-use crate::game::{BadResume, Board, Method, Opening, Player, Players, Replay, Strategy, Table};
+use crate::game::{
+    BadResume, Board, Opening, Player, Players, Replay, SolveMethod, Strategy, Table,
+};
 use crate::proto;
 
 /// The most takes in an opening, numbers in a batch, or moves on a page.
@@ -17,7 +19,7 @@ pub const MAX_PACE: Duration = Duration::from_secs(60);
 
 pub struct Solve {
     pub board: Board,
-    pub method: Option<Method>,
+    pub method: Option<SolveMethod>,
     pub explain: bool,
 }
 
@@ -25,9 +27,9 @@ pub fn solve(request: proto::SolveRequest, table: &Table) -> Result<Solve, Error
     let board = board("n", request.n)?;
     let method = match known("method", request.method)? {
         proto::SolveMethod::Unspecified => None,
-        proto::SolveMethod::Table => Some(Method::Table),
-        proto::SolveMethod::Parity => Some(Method::Parity),
-        proto::SolveMethod::MemoizedSearch => Some(Method::Search),
+        proto::SolveMethod::Table => Some(SolveMethod::Table),
+        proto::SolveMethod::Parity => Some(SolveMethod::Parity),
+        proto::SolveMethod::MemoizedSearch => Some(SolveMethod::Search),
     };
     if let Some(method) = method {
         method.check_reach(table, board)?;

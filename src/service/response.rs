@@ -1,13 +1,13 @@
 //! The game's results, as messages.
 
-use crate::game::{Event, Method, Move, Player, Solution};
+use crate::game::{Event, Move, Player, Solution, SolveMethod};
 use crate::proto::{self, play_game_response};
 
 pub fn solution(solution: &Solution, explanation: String) -> proto::SolveResponse {
     let method = match solution.method() {
-        Method::Table => proto::SolveMethod::Table,
-        Method::Parity => proto::SolveMethod::Parity,
-        Method::Search => proto::SolveMethod::MemoizedSearch,
+        SolveMethod::Table => proto::SolveMethod::Table,
+        SolveMethod::Parity => proto::SolveMethod::Parity,
+        SolveMethod::Search => proto::SolveMethod::MemoizedSearch,
     };
     proto::SolveResponse {
         n: solution.board.get(),

@@ -1,21 +1,21 @@
 //! A game as a response stream.
 
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use futures_util::Stream;
+use prometheus::IntCounter;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Sleep, sleep};
 use tonic::Status;
 
-use super::limits::memory::Hold;
-use super::limits::turns;
+use super::limits::{Reservation, scheduler};
 use super::request::Play;
-use super::{Caller, Error, response};
+use super::{Error, GameService, response};
 use crate::game::Event;
 use crate::proto::PlayGameResponse;
 
+/// Moves are counted in runs of up to this many, since all cores share the counter.
 const LONGEST_RUN: u64 = 256;
 
 /// Computes each event when it is polled, so an unread game costs no CPU, and
@@ -25,25 +25,32 @@ pub struct GameStream {
     pause: Option<Pin<Box<Sleep>>>,
     /// The moves sent since they were last counted.
     run: u64,
-    caller: Arc<Caller>,
-    _held: (OwnedSemaphorePermit, Hold),
+    moves_sent: IntCounter,
+    _slot: OwnedSemaphorePermit,
+    _opening: Reservation,
 }
 
 impl GameStream {
-    pub(super) fn open(play: Play, caller: &Arc<Caller>) -> Result<Self, Error> {
-        let Caller { shared, share } = &**caller;
-        let _held = (shared.limits.slot_for_game()?, share.memory.hold(play.opening_bytes)?);
-        Ok(Self { play, pause: None, run: 0, caller: Arc::clone(caller), _held })
+    pub(super) fn open(play: Play, service: &GameService) -> Result<Self, Error> {
+        Ok(Self {
+            _slot: service.shared.limits.take_game_slot()?,
+            _opening: service.account.reserve(play.opening_bytes)?,
+            play,
+            pause: None,
+            run: 0,
+            moves_sent: service.shared.moves_sent.clone(),
+        })
     }
 
     /// Waits out the pace, or for a new turn.
-    fn poll_permission(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         if let Some(pause) = &mut self.pause {
             ready!(pause.as_mut().poll(cx));
             self.pause = None;
         }
-        // The clock costs as much as a cheap move, so it is read ever more rarely in a run.
-        if (self.run.count_ones() <= 1 || self.play.replay.is_slow()) && turns::is_over() {
+        // The clock costs as much as a cheap move, so a run reads it only at powers of two.
+        let is_time_to_look = self.run.count_ones() <= 1 || self.play.replay.is_slow();
+        if is_time_to_look && scheduler::turn_is_over() {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
@@ -51,7 +58,7 @@ impl GameStream {
     }
 
     fn end_run(&mut self) {
-        self.caller.shared.moves_sent.inc_by(std::mem::take(&mut self.run));
+        self.moves_sent.inc_by(std::mem::take(&mut self.run));
     }
 }
 
@@ -63,11 +70,11 @@ impl Stream for GameStream {
             if self.play.max_moves == 0 {
                 return Poll::Ready(None);
             }
-            let permission = self.poll_permission(cx);
-            if permission.is_pending() || self.run == LONGEST_RUN {
+            let readiness = self.poll_ready(cx);
+            if readiness.is_pending() || self.run == LONGEST_RUN {
                 self.end_run();
             }
-            ready!(permission);
+            ready!(readiness);
         }
         let event = self.play.replay.next();
         if let Some(Event::Moved { .. }) = event {

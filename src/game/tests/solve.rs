@@ -1,8 +1,8 @@
 use super::{board, naive, table};
 use crate::game::ranking::best_take;
-use crate::game::{Method, Player, explain, solve};
+use crate::game::{Player, SolveMethod, explain, solve};
 
-const METHODS: [Method; 3] = [Method::Table, Method::Parity, Method::Search];
+const METHODS: [SolveMethod; 3] = [SolveMethod::Table, SolveMethod::Parity, SolveMethod::Search];
 
 #[test]
 fn every_method_agrees_with_the_rules() {
@@ -62,7 +62,7 @@ fn the_tempting_shortcuts_are_not_taken() {
 
 #[test]
 fn the_search_reaches_its_limit_and_no_further() {
-    let search = |n| solve(&table(1), board(n), Some(Method::Search));
+    let search = |n| solve(&table(1), board(n), Some(SolveMethod::Search));
     assert_eq!(search(100_000).unwrap().winner, Player::Alice);
     assert_eq!(search(99_999).unwrap().winner, Player::Bob);
     assert_eq!(search(100_001).unwrap_err().limit, 100_000);
@@ -74,16 +74,20 @@ fn an_explanation_speaks_in_its_methods_terms() {
     for (n, method, phrases) in [
         (
             10,
-            Method::Table,
+            SolveMethod::Table,
             ["10 leads to 5, which is lost", "wins fastest by taking 5, which leaves 5"],
         ),
-        (9, Method::Table, ["9 leads only to 8 and 6, and both are won", "Bob wins, in 6 moves"]),
-        (3, Method::Table, ["3 leads only to 2, which is won", "3 is lost"]),
-        (45, Method::Table, ["and 1 other board, and all are won", "45 is lost"]),
-        (1, Method::Table, ["Bob wins", "Alice cannot move"]),
-        (1000, Method::Parity, ["1000 is even, so Alice wins", "keeps the win by taking 125"]),
-        (999, Method::Parity, ["only odd divisors", "999 is odd, so Bob wins"]),
-        (3, Method::Search, ["visited 3 boards", "no such move from 3"]),
+        (
+            9,
+            SolveMethod::Table,
+            ["9 leads only to 8 and 6, and both are won", "Bob wins, in 6 moves"],
+        ),
+        (3, SolveMethod::Table, ["3 leads only to 2, which is won", "3 is lost"]),
+        (45, SolveMethod::Table, ["and 1 other board, and all are won", "45 is lost"]),
+        (1, SolveMethod::Table, ["Bob wins", "Alice cannot move"]),
+        (1000, SolveMethod::Parity, ["1000 is even, so Alice wins", "keeps the win by taking 125"]),
+        (999, SolveMethod::Parity, ["only odd divisors", "999 is odd, so Bob wins"]),
+        (3, SolveMethod::Search, ["visited 3 boards", "no such move from 3"]),
     ] {
         let text = explain(&table, &solve(&table, board(n), Some(method)).unwrap());
         assert!(phrases.iter().all(|phrase| text.contains(phrase)), "{text}");

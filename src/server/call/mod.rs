@@ -1,215 +1,195 @@
-//! The layer that owns a call from its headers to its last byte: its deadline, its part in a
-//! shutdown, its memory, its turns, its log line and its metrics.
+//! One call, from its headers to its last byte. It knows neither framings nor codecs.
+//!
+//! The numbered steps are those of "The life of a call" in `docs/development.md`.
 
-pub mod deadline;
-pub mod request;
-pub mod ticket;
+mod connection;
+mod handler;
+mod messages;
+mod permit;
+#[cfg(test)]
+mod tests;
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::Poll;
 
 use bytes::Bytes;
+use futures_util::TryStreamExt;
 use futures_util::future::OptionFuture;
-use futures_util::{StreamExt, poll, stream};
-use http::{HeaderMap, HeaderName, HeaderValue, Request, Response};
-use http_body::{Body as _, Frame};
-use http_body_util::{BodyExt, Full, StreamBody};
+use http::HeaderMap;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::{Instant, sleep_until};
-use tonic::body::Body;
-use tonic::{Code, Result, Status};
+use tonic::{Result, Status};
 
-use self::ticket::{ROOM, Ticket};
-use super::methods::Method;
-use super::observe::{Metrics, Record, code_in};
-use super::router::{Answer, Route, Router};
-use crate::service::{Error, GameService};
+pub use self::connection::{Connection, Services};
+use self::handler::{Chunks, Handler};
+pub use self::messages::{Input, Output, Part, Payload, Reply, Requests, Translate};
+pub use self::permit::{Chunk, Permit};
+use super::observe::Record;
+use super::rpc::{Class, Rpc};
+use super::shutdown::Phase;
+use crate::service::Error;
+use crate::service::limits::estimates::{
+    CALL_BYTES, REQUEST_STREAM_BYTES, RESPONSE_OVERHEAD_BYTES, STREAM_BYTES,
+};
 
-/// What an answer holds beside its bytes: its task, and its state in hyper.
-pub const ANSWER: usize = 4 << 10;
-/// What a stream may have unwritten: [`ROOM`], and one more chunk from the codec.
-const STREAM: usize = 28 << 10;
+/// Decoding a longer or a compressed request takes too long for a call to run inline.
+const MAX_INLINE_BYTES: usize = 128;
 
-const ACCEPT_ENCODING: HeaderName = HeaderName::from_static("grpc-accept-encoding");
-
-/// Takes a request down its route, and may translate it and its answer on the way.
-type Handler = fn(Route, Request<Body>) -> Answer;
-
-/// Each worker has its own, so that cores share no reference count.
-pub struct Calls {
-    pub router: Router,
-    pub metrics: Arc<Metrics>,
-}
-
-impl Calls {
-    pub fn answer(&self, request: Request<Body>, ticket: &Arc<Ticket>, handler: Handler) -> Answer {
-        let (method, peer) = (Method::at(request.uri().path()), &ticket.peer);
-        let game = Arc::new(GameService::new(&peer.caller));
-        let route = method.map(|method| self.router.route(method, &game));
-        let mut call = Call {
-            method,
-            deadline: deadline::of(request.headers()),
-            ticket: Arc::clone(ticket),
-            pass: method.filter(|it| it.is_brief).and_then(|_| peer.caller.share.turns.pass()),
-            record: Record::start(&self.metrics, method, peer.address, game, request.headers()),
-        };
-        if !call.is_standing() {
-            ticket.delay_shutdown();
-        }
-        Box::pin(async move {
-            let mut response = tokio::select! {
-                biased;
-                begun = call.begin(route, handler, request) => begun.unwrap_or_else(Status::into_http),
-                status = call.cutoff(Error::DeadlinePassed) => status.into_http(),
-            };
-            response.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
-            call.record.note(response.headers());
-            Ok(response.map(|begun| call.send(begun)))
-        })
-    }
-}
-
-struct Call {
-    method: Option<&'static Method>,
+pub struct Call<T> {
+    handler: Handler<T>,
     deadline: Option<Instant>,
-    ticket: Arc<Ticket>,
-    pass: Option<OwnedSemaphorePermit>,
+    permit: Arc<Permit>,
+    inline_permit: Option<OwnedSemaphorePermit>,
     record: Record,
 }
 
-/// The frames that were ready at once, which are all of most answers, and the rest.
-#[derive(Default)]
-struct Begun {
-    ready: Vec<Frame<Bytes>>,
-    rest: Option<Body>,
+/// Step 1: counts the call, and reserves its memory or refuses it. This is not async, so that
+/// the calls of a burst are charged one by one as they arrive.
+///
+/// `request` is an error if the protocol has found one in the headers.
+pub fn admit<T, S>(
+    connection: &Arc<Connection>,
+    rpc: Option<&'static Rpc>,
+    headers: &HeaderMap,
+    translator: T,
+    request: Result<Input<S>>,
+) -> Result<(Call<T>, Input<S>), Reply> {
+    let mut record = Record::start(&connection.metrics, rpc, connection.peer, headers);
+    let class = rpc.map(|rpc| rpc.class);
+    let permit = Permit::new(connection, class != Some(Class::Background));
+    let check = || {
+        let rpc =
+            rpc.ok_or_else(|| Status::unimplemented("no such method; reflection lists them"))?;
+        permit.grow_to(CALL_BYTES)?;
+        Ok((rpc, request?))
+    };
+    let (rpc, input) = match check() {
+        Ok(admitted) => admitted,
+        Err(status) => {
+            record.end(Some(&status));
+            return Err(Reply { permit, outcome: Err(status) });
+        }
+    };
+    let call = Call {
+        handler: Handler { connection: Arc::clone(connection), rpc, translator },
+        deadline: input.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
+        permit,
+        inline_permit: (rpc.class == Class::Inline)
+            .then(|| connection.scheduler.try_inline())
+            .flatten(),
+        record,
+    };
+    Ok((call, input))
 }
 
-impl Call {
-    fn is_standing(&self) -> bool {
-        self.method.is_some_and(|method| method.is_standing)
-    }
-
-    /// Completes when the call must end early, with `late` if that is for its deadline.
-    async fn cutoff(&self, late: Error) -> Status {
-        // A client may need reflection to read why its other calls were ended.
-        let is_spared = self.is_standing();
-        // Boxed, since most calls never get as far as polling this.
-        Box::pin(async {
-            tokio::select! {
-                Some(()) = OptionFuture::from(self.deadline.map(sleep_until)) => late.into(),
-                () = self.ticket.peer.shutdown.grace_is_over(), if !is_spared => Error::ShuttingDown.into(),
-                else => std::future::pending().await,
+impl<T: Translate> Call<T> {
+    /// Runs the call up to its first chunk, and leaves the rest of a stream to a task.
+    pub async fn run(mut self, input: Input<impl Requests>) -> Reply {
+        let begun = tokio::select! {
+            biased;
+            begun = self.begin(input) => begun,
+            status = self.cutoff(Error::DeadlinePassed) => Err(status),
+        };
+        let permit = Arc::clone(&self.permit);
+        let outcome = match begun {
+            Ok((first, Some(chunks))) => {
+                // hyper does not poll a body that nobody reads, so a deadline inside one would
+                // never fire. A task of its own keeps the stream's time.
+                let (sender, receiver) = mpsc::unbounded_channel();
+                tokio::spawn(self.stream(!first.is_empty(), chunks, sender));
+                Ok(Output { first, rest: Some(receiver) })
             }
-        })
-        .await
+            ended => {
+                self.record.end(ended.as_ref().err());
+                ended.map(|(first, _)| Output { first, rest: None })
+            }
+        };
+        Reply { permit, outcome }
     }
 
-    async fn begin(
-        &self,
-        route: Option<Route>,
-        handler: Handler,
-        request: Request<Body>,
-    ) -> Result<Response<Begun>> {
-        let unknown = || Status::unimplemented("no such method; reflection lists them");
-        let (route, share) = (route.ok_or_else(unknown)?, &self.ticket.peer.caller.share);
-        let (head, mut body) = request.into_parts();
-        let (memory, held) = (&self.ticket.memory, share.memory.empty_hold());
-        memory.raise_to(request::head_bytes(&head.headers))?;
-        let mut is_quick = false;
-        if route.method.descriptor.is_client_streaming() {
-            memory.raise_to(memory.bytes() + request::STREAMED)?;
-        } else {
-            let bytes = request::read(body, &held).await?;
-            is_quick = self.pass.is_some() && request::is_tiny(&bytes);
-            body = Body::new(Full::new(bytes));
+    async fn begin(&self, mut input: Input<impl Requests>) -> Result<(Bytes, Option<Chunks>)> {
+        if input.is_stream {
+            self.permit.grow_to(REQUEST_STREAM_BYTES)?;
+            return Ok((Bytes::new(), Some(self.handler.clone().respond_to_each(input.messages))));
         }
 
-        let work = pin!(run(route, handler, Request::from_parts(head, body)));
-        let response = if is_quick { work.await } else { share.turns.run(work).await }?;
-        drop(held);
-        let Begun { ready, rest } = response.body();
-        let least = if rest.is_some() { STREAM } else { 0 };
-        memory.raise_to(least.max(ANSWER + data_bytes(ready)))?;
-        Ok(response)
+        let request = receive(&mut input.messages).await?;
+
+        // Step 3: compute, inline or in a turn.
+        let is_inline = self.inline_permit.is_some()
+            && !request.is_gzipped
+            && request.bytes.len() <= MAX_INLINE_BYTES;
+        let work = pin!(async {
+            let message = self.handler.decode(request).await?;
+            self.record.note_request(&message);
+            self.handler.respond(message).await
+        });
+        let scheduler = &self.handler.connection.scheduler;
+        let (first, rest) = if is_inline { work.await? } else { scheduler.run(work).await? };
+
+        drop(input);
+        let least = if rest.is_some() { STREAM_BYTES } else { 0 };
+        self.permit.grow_to(least.max(RESPONSE_OVERHEAD_BYTES + first.len()))?;
+        Ok((first, rest))
     }
 
-    fn send(mut self, Begun { ready, rest }: Begun) -> Body {
-        ready
-            .iter()
-            .filter_map(Frame::trailers_ref)
-            .for_each(|trailers| self.record.note(trailers));
-        let (is_empty, ready) = (ready.is_empty(), stream::iter(ready));
-        match rest {
-            None if is_empty => Body::empty(),
-            None => Body::new(StreamBody::new(ready.map(Ok::<_, Status>))),
-            Some(rest) => {
-                // hyper does not poll a body that nobody reads, so no timer inside one fires.
-                let (sender, mut frames) = mpsc::channel(1);
-                tokio::spawn(self.stream(rest, sender));
-                let later = stream::poll_fn(move |cx| frames.poll_recv(cx));
-                Body::new(StreamBody::new(ready.chain(later).map(Ok::<_, Status>)))
+    /// Step 4: computes a chunk whenever the one before it has been written.
+    async fn stream(
+        mut self,
+        has_first: bool,
+        mut chunks: Chunks,
+        sender: mpsc::UnboundedSender<Part>,
+    ) {
+        let Handler { connection, rpc, .. } = &self.handler;
+        let send_all = async {
+            if has_first {
+                self.permit.chunk_written().await;
             }
-        }
-    }
-
-    /// Produces a chunk whenever the one before it is written, and then the trailers.
-    async fn stream(mut self, mut body: Body, sender: mpsc::Sender<Frame<Bytes>>) {
-        let late =
-            if self.is_standing() { Error::DeadlinePassed } else { Error::DeadlinePassedInGame };
-        let pump = async {
-            loop {
-                let place = sender.reserve().await.map_err(|_| Status::cancelled(""))?;
-                self.ticket.room().await;
-                let frame = self.ticket.peer.caller.share.turns.run(body.frame()).await;
-                match frame.ok_or_else(|| Status::internal("no trailers"))??.into_trailers() {
-                    Ok(trailers) => return Ok(trailers),
-                    Err(data) => place.send(data),
-                }
+            while let Some(chunk) = connection.scheduler.run(chunks.try_next()).await? {
+                self.permit.grow_to(RESPONSE_OVERHEAD_BYTES + chunk.len())?;
+                let _ = sender.send(Part::Chunk(chunk));
+                self.permit.chunk_written().await;
             }
+            Ok(())
+        };
+        let late = match rpc.class {
+            Class::Game => Error::DeadlinePassedInGame,
+            Class::Inline | Class::Scheduled | Class::Background => Error::DeadlinePassed,
         };
         let end = tokio::select! {
             biased;
             () = sender.closed() => return,
-            end = pump => end,
+            end = send_all => end,
             status = self.cutoff(late) => Err(status),
         };
-        let trailers = end.unwrap_or_else(|status| {
-            let mut trailers = HeaderMap::new();
-            // Only a status with invalid metadata can fail, and ours have none.
-            let _ = status.add_header(&mut trailers);
-            trailers
-        });
-        self.record.note(&trailers);
-        // The game and its slot go now, though the client may never read why.
-        drop((body, self));
-        let _ = sender.send(Frame::trailers(trailers)).await;
+        self.record.end(end.as_ref().err());
+        let _ = sender.send(Part::End(end));
+    }
+
+    /// Completes when the call must end early: with `late` at its deadline, or for a shutdown.
+    async fn cutoff(&self, late: Error) -> Status {
+        let ends_with_grace = self.handler.rpc.class != Class::Background;
+        // Boxed, since most calls end before this is first polled.
+        Box::pin(async {
+        tokio::select! {
+            Some(()) = OptionFuture::from(self.deadline.map(sleep_until)) => late.into(),
+            () = self.handler.connection.shutdown.reaches(Phase::GraceOver), if ends_with_grace => {
+                Error::ShuttingDown.into()
+            }
+            else => std::future::pending().await,
+        }
+    })
+    .await
     }
 }
 
-/// Runs the handler, and takes as much of its answer as is ready.
-async fn run(route: Route, handler: Handler, request: Request<Body>) -> Result<Response<Begun>> {
-    let streams = route.method.descriptor.is_server_streaming();
-    let Ok(response) = handler(route, request).await;
-    let (head, mut body) = response.into_parts();
-    // A status without details is tonic's, which uses these codes for its size limit alone.
-    if let Some(code @ (Code::OutOfRange | Code::ResourceExhausted)) = code_in(&head.headers)
-        && !head.headers.contains_key(Status::GRPC_STATUS_DETAILS)
-    {
-        return Err(Error::RequestTooLarge(code).into());
+/// Step 2: waits for the one message and for the end of the request. Decoding waits until then,
+/// since a decoded message can be far larger than the bytes that its client was charged for.
+async fn receive(messages: &mut impl Requests) -> Result<Payload> {
+    let message = messages.try_next().await?;
+    let message = message.ok_or_else(|| Status::internal("the request has no message"))?;
+    match messages.try_next().await? {
+        None => Ok(message),
+        Some(_) => Err(Status::internal("the request has more than one message")),
     }
-    let (mut ready, mut is_over) = (Vec::with_capacity(2), body.is_end_stream());
-    while !is_over
-        && (data_bytes(&ready) < ROOM || !streams)
-        && let Poll::Ready(Some(frame)) = poll!(body.frame())
-    {
-        let frame = frame?;
-        is_over = frame.is_trailers();
-        ready.push(frame);
-    }
-    Ok(Response::from_parts(head, Begun { ready, rest: (!is_over).then_some(body) }))
-}
-
-fn data_bytes(frames: &[Frame<Bytes>]) -> usize {
-    frames.iter().filter_map(Frame::data_ref).map(Bytes::len).sum()
 }

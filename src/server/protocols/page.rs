@@ -2,9 +2,8 @@
 
 use http::{HeaderValue, Response, StatusCode, header};
 use include_dir::{Dir, include_dir};
-use tonic::body::Body;
 
-use crate::server::reply::reply;
+use super::response::{ResponseBody, whole};
 
 static WEB: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/web");
 const SCHEMA: &[u8] = include_bytes!("../../../proto/divisorgame/v1/divisor_game.proto");
@@ -12,7 +11,7 @@ const SCHEMA: &[u8] = include_bytes!("../../../proto/divisorgame/v1/divisor_game
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
-pub fn file(path: &str) -> Option<Response<Body>> {
+pub fn file(path: &str) -> Option<Response<ResponseBody>> {
     let name = if path == "/" { "index.html" } else { path.strip_prefix('/')? };
     let contents = match name {
         "divisor_game.proto" => SCHEMA,
@@ -26,7 +25,7 @@ pub fn file(path: &str) -> Option<Response<Body>> {
         "proto" => "text/plain; charset=utf-8",
         _ => return None,
     };
-    let mut response = reply(StatusCode::OK, kind, contents);
+    let mut response = whole(StatusCode::OK, kind, contents);
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),

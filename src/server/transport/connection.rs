@@ -1,15 +1,11 @@
 //! One connection, from its handshake to its close.
 
 use std::io;
+use std::net::TcpStream;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::TryFutureExt;
-use http::Request;
-use http_body::Frame;
-use http_body_util::BodyExt;
-use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
@@ -18,28 +14,29 @@ use tokio::time::timeout;
 use tokio_rustls::rustls::ServerConnection;
 use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
-use tonic::body::Body;
+use tokio_util::task::TaskTracker;
 use tower::BoxError;
 
-use super::Tls;
 use super::socket::{self, Socket};
+use super::{Tls, Workers, drain};
 use crate::Settings;
-use crate::server::call::request::WINDOW;
-use crate::server::call::ticket::{Peer, Ticket};
-use crate::server::observe::Metrics;
+use crate::server::call::{Connection, Services};
 use crate::server::protocols::Protocols;
-use crate::server::shutdown::linger;
-use crate::service::Error;
-use crate::service::limits::memory::{Budget, Hold};
+use crate::service::Limit;
+use crate::service::limits::Reservation;
+use crate::service::limits::estimates::{CONNECTION_BYTES, TLS_BYTES};
+use crate::throttle::warn_rarely;
 
 const MAX_CALLS: u32 = 256;
 const MAX_HEADER_BYTES: u32 = 64 << 10;
+/// What a client may send on one stream before we read it. A full batch or opening fits.
+const STREAM_WINDOW: u32 = 128 << 10;
 /// h2 closes a connection that piles up cancelled calls, as its defence against Rapid
 /// Reset. Its default of 20 is too few for an honest client that gives up on a burst.
 const MAX_RESETS: usize = 16_384;
 /// h2 also closes one whose small DATA frames, at 256 bytes each, pile up to half the window.
 const CONNECTION_WINDOW: u32 = 2 * 256 * MAX_RESETS as u32;
-/// What h2 may queue for one answer, and rustls for one connection.
+/// What h2 may queue for one response, and rustls for one connection.
 const SEND_BUFFER: usize = 16 << 10;
 
 /// One type for both, so that hyper and h2 are compiled once.
@@ -47,70 +44,99 @@ type Stream = Either<Socket, Box<TlsStream<Socket>>>;
 
 /// What all connections have in common.
 pub struct Transport {
+    pub services: Services,
+    pub connections: TaskTracker,
+    protocols: Protocols,
     http: auto::Builder<TokioExecutor>,
     tls: Option<Arc<Tls>>,
     keepalive: Duration,
     max_age: Option<Duration>,
-    pub(super) metrics: Metrics,
+    max_connections: usize,
 }
 
 impl Transport {
-    pub fn new(settings: &Settings, tls: Option<Arc<Tls>>, metrics: Metrics) -> Self {
-        let keepalive = settings.keepalive;
-        let mut http = auto::Builder::new(TokioExecutor::new());
-        // A connection counts as HTTP/1 until it proves otherwise, so this also ends silent ones.
-        http.http1()
-            .timer(TokioTimer::new())
-            .header_read_timeout(keepalive)
-            .max_buf_size(MAX_HEADER_BYTES as usize);
-        http.http2()
-            .timer(TokioTimer::new())
-            .keep_alive_interval(keepalive)
-            .keep_alive_timeout(keepalive)
-            .max_concurrent_streams(MAX_CALLS)
-            .max_header_list_size(MAX_HEADER_BYTES)
-            .max_pending_accept_reset_streams(MAX_RESETS)
-            .max_local_error_reset_streams(MAX_RESETS)
-            .initial_stream_window_size(WINDOW as u32)
-            .initial_connection_window_size(CONNECTION_WINDOW)
-            .max_send_buf_size(SEND_BUFFER)
-            .auto_date_header(false);
-        Self {
-            http,
+    pub fn new(
+        settings: &Settings,
+        tls: Option<Arc<Tls>>,
+        services: Services,
+    ) -> prometheus::Result<Arc<Self>> {
+        let connections = TaskTracker::new();
+        let open = connections.clone();
+        services.metrics.gauge("open_connections", "Connections.", move || open.len() as f64)?;
+        Ok(Arc::new(Self {
+            services,
+            connections,
+            protocols: Protocols::new(settings),
+            http: configure_http(settings.keepalive),
             tls,
-            keepalive,
+            keepalive: settings.keepalive,
             max_age: Some(settings.max_connection_age).filter(|age| !age.is_zero()),
-            metrics,
+            max_connections: settings.max_connections,
+        }))
+    }
+
+    /// Serves `socket` on a worker, or closes it if a limit is reached.
+    pub fn admit(self: &Arc<Self>, socket: TcpStream, workers: &Workers) {
+        let Services { shared, metrics, .. } = &self.services;
+        if self.connections.len() >= self.max_connections {
+            metrics.refused(Limit::Connections);
+            let limit = self.max_connections;
+            return warn_rarely!(limit, "refusing connections: --max-connections is reached");
         }
+        let Ok(memory) = shared.limits.budget.account_for_buffers().reserve(self.buffer_bytes())
+        else {
+            metrics.refused(Limit::Memory);
+            return warn_rarely!("refusing connections: --max-memory is reached");
+        };
+        let transport = Arc::clone(self);
+        workers.spawn(self.connections.track_future(async move {
+            let Ok(peer) = socket.peer_addr() else { return };
+            let connection = Connection::new(peer, &transport.services);
+            if let Err(error) = transport.serve(socket, memory, &connection).await {
+                tracing::debug!(%peer, error, "a connection failed");
+            }
+        }));
     }
 
-    /// Holds a new connection's buffers. They may take the budget's last bytes, since a
-    /// connection that cannot read must be closed, with its open calls.
-    pub fn hold_buffers(&self, budget: &Arc<Budget>) -> Result<Hold, Error> {
-        budget.account(usize::MAX).hold(if self.tls.is_some() { 80 << 10 } else { 48 << 10 })
+    fn buffer_bytes(&self) -> usize {
+        CONNECTION_BYTES + if self.tls.is_some() { TLS_BYTES } else { 0 }
     }
 
-    pub async fn serve(
+    async fn serve(
         &self,
-        stream: std::net::TcpStream,
-        memory: Hold,
-        peer: Arc<Peer>,
-        protocols: Arc<Protocols>,
+        stream: TcpStream,
+        memory: Reservation,
+        connection: &Arc<Connection>,
     ) -> Result<(), BoxError> {
         let stream = Arc::new(Mutex::new(socket::configure(stream, self.keepalive)?));
-        let socket = Socket::new(Arc::clone(&stream).lock_owned().await, memory);
-        let speak = async {
-            match self.secure(socket).await? {
-                Some(stream) => self.speak(stream, &peer, &protocols).await,
-                None => Ok(()),
-            }
-        };
-        let outcome = tokio::select! {
-            outcome = speak => outcome,
-            () = peer.shutdown.drained() => Ok(()),
-        };
-        linger(&mut *stream.lock().await).await;
+        let socket =
+            Socket::new(Arc::clone(&stream).lock_owned().await, memory, self.buffer_bytes());
+        let outcome = self.speak(socket, connection).await;
+        drain::linger(&mut *stream.lock().await).await;
         outcome
+    }
+
+    async fn speak(&self, socket: Socket, connection: &Arc<Connection>) -> Result<(), BoxError> {
+        let give_up = async {
+            drain::due(&connection.shutdown, None).await;
+            drain::idle(&connection.open_calls).await;
+        };
+        let stream = tokio::select! {
+            secured = self.secure(socket) => secured?,
+            () = give_up => None,
+        };
+        let Some(stream) = stream else { return Ok(()) };
+
+        let service = service_fn(|request| self.protocols.respond(request, connection));
+        let mut http = pin!(self.http.serve_connection(TokioIo::new(stream), service));
+        tokio::select! {
+            outcome = &mut http => return outcome,
+            () = drain::due(&connection.shutdown, self.max_age) => http.as_mut().graceful_shutdown(),
+        }
+        tokio::select! {
+            outcome = http => outcome,
+            () = drain::idle(&connection.open_calls) => Ok(()),
+        }
     }
 
     /// `None` if the client leaves without a word, as a balancer's check does.
@@ -123,27 +149,30 @@ impl Transport {
             let limit = |tls: &mut ServerConnection| tls.set_buffer_limit(Some(SEND_BUFFER));
             timeout(self.keepalive, tls.acceptor().accept_with(socket, limit)).await?
         };
-        let secured = handshake.await.inspect_err(|_| self.metrics.failed_handshakes.inc())?;
+        let failures = &self.services.metrics.failed_handshakes;
+        let secured = handshake.await.inspect_err(|_| failures.inc())?;
         Ok(Some(Either::Right(secured.into())))
     }
+}
 
-    async fn speak(
-        &self,
-        stream: Stream,
-        peer: &Arc<Peer>,
-        protocols: &Protocols,
-    ) -> Result<(), BoxError> {
-        let service = service_fn(|request: Request<Incoming>| {
-            let ticket = Ticket::issue(peer);
-            let answer = protocols.answer(request.map(Body::new), &ticket);
-            let attach = move |frame: Frame<_>| frame.map_data(|bytes| ticket.attach(bytes));
-            answer.map_ok(|response| response.map(|body| body.map_frame(attach)))
-        });
-        let mut http = pin!(self.http.serve_connection(TokioIo::new(stream), service));
-        tokio::select! {
-            outcome = &mut http => return outcome,
-            () = peer.shutdown.time_to_leave(self.max_age) => http.as_mut().graceful_shutdown(),
-        }
-        http.await
-    }
+fn configure_http(keepalive: Duration) -> auto::Builder<TokioExecutor> {
+    let mut http = auto::Builder::new(TokioExecutor::new());
+    // A connection counts as HTTP/1 until it proves otherwise, so this also ends silent ones.
+    http.http1()
+        .timer(TokioTimer::new())
+        .header_read_timeout(keepalive)
+        .max_buf_size(MAX_HEADER_BYTES as usize);
+    http.http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(keepalive)
+        .keep_alive_timeout(keepalive)
+        .max_concurrent_streams(MAX_CALLS)
+        .max_header_list_size(MAX_HEADER_BYTES)
+        .max_pending_accept_reset_streams(MAX_RESETS)
+        .max_local_error_reset_streams(MAX_RESETS)
+        .initial_stream_window_size(STREAM_WINDOW)
+        .initial_connection_window_size(CONNECTION_WINDOW)
+        .max_send_buf_size(SEND_BUFFER)
+        .auto_date_header(false);
+    http
 }

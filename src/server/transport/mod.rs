@@ -1,7 +1,9 @@
 //! Bytes: from the listening socket to HTTP requests.
 
 mod connection;
+mod drain;
 mod listener;
+pub mod metrics_port;
 mod socket;
 mod tls;
 mod workers;

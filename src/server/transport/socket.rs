@@ -10,12 +10,11 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::OwnedMutexGuard;
 
-use crate::service::limits::memory::Hold;
+use crate::service::limits::Reservation;
+use crate::service::limits::estimates::UNPARSED_BYTES;
 
 /// After reading this much in one go, a connection lets its calls, and other connections, run.
 const BURST: usize = 16 << 10;
-/// How far half-sent headers and records can swell a connection's buffers.
-const SWELL: usize = 128 << 10;
 
 pub fn configure(socket: std::net::TcpStream, keepalive: Duration) -> io::Result<TcpStream> {
     socket.set_nonblocking(true)?;
@@ -42,12 +41,12 @@ pub struct Socket {
     unanswered: usize,
     /// What `memory` covers with no bytes unanswered.
     base: usize,
-    memory: Hold,
+    memory: Reservation,
 }
 
 impl Socket {
-    pub fn new(stream: OwnedMutexGuard<TcpStream>, memory: Hold) -> Self {
-        Self { stream, burst: 0, unanswered: 0, base: memory.bytes() - (4 << 10), memory }
+    pub fn new(stream: OwnedMutexGuard<TcpStream>, memory: Reservation, base: usize) -> Self {
+        Self { stream, burst: 0, unanswered: 0, base: base - (4 << 10), memory }
     }
 
     /// Waits to see whether the client leaves without a word.
@@ -57,9 +56,9 @@ impl Socket {
 
     fn count(&mut self, read: usize) -> io::Result<()> {
         self.burst += read;
-        self.unanswered = SWELL.min(self.unanswered + read);
-        // Buffers do not shrink, so neither does the hold.
-        self.memory.raise_to(self.base + self.unanswered).map_err(io::Error::other)
+        self.unanswered = UNPARSED_BYTES.min(self.unanswered + read);
+        // Buffers do not shrink, so neither does the reservation.
+        self.memory.grow_to(self.base + self.unanswered).map_err(io::Error::other)
     }
 }
 

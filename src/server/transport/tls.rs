@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tokio::sync::{Notify, watch};
 use tokio::task::spawn_blocking;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
@@ -59,30 +59,46 @@ impl Tls {
     }
 
     /// Takes the files up again when they change, or at once when `asked`.
-    pub async fn keep_fresh(self: Arc<Self>, asked: Arc<Notify>) {
-        let mut seen = Ok(Arc::clone(&self.in_use.borrow().files));
-        let (mut tried, mut warned) = (seen.clone(), None);
+    pub async fn reload_on_change(self: Arc<Self>, asked: Arc<Notify>) {
+        let mut tried = Ok(Arc::clone(&self.in_use.borrow().files));
+        let mut seen = tried.clone();
         loop {
-            if warned.is_none_or(|then: Instant| then.elapsed() > REMIND) {
-                warned = self.in_use.borrow().warn_of_age().then(Instant::now);
-            }
             let is_asked = timeout(POLL, asked.notified()).await.is_ok();
-            let this = Arc::clone(&self);
-            let Ok(files) = spawn_blocking(move || read(&this.paths)).await else { return };
-            let files = files.map_err(|error| format!("{error:#}"));
+            let files = self.read_again().await;
             // A bundle that is cut between two blocks looks whole, so it must stand still first.
-            let is_steady = std::mem::replace(&mut seen, files) == seen;
-            if is_asked || (is_steady && seen != tried) {
-                tried = seen.clone();
-                match seen.clone().map_err(anyhow::Error::msg).and_then(Loaded::renewed) {
-                    Ok(loaded) => {
-                        self.in_use.send_replace(loaded);
-                        info!("reloaded the TLS files");
-                        warned = None;
-                    }
-                    Err(error) => warn!(error = format!("{error:#}"), "keeping the old TLS files"),
-                }
+            let is_steady = files == seen;
+            if is_asked || (is_steady && files != tried) {
+                self.reload(files.clone());
+                tried = files.clone();
             }
+            seen = files;
+        }
+    }
+
+    /// The error is text, so that it can be compared with the one before.
+    async fn read_again(&self) -> Result<Arc<[PemFile]>, String> {
+        let paths = self.paths.clone();
+        let files =
+            spawn_blocking(move || read(&paths)).await.map_err(|error| error.to_string())?;
+        files.map_err(|error| format!("{error:#}"))
+    }
+
+    fn reload(&self, files: Result<Arc<[PemFile]>, String>) {
+        match files.map_err(anyhow::Error::msg).and_then(Loaded::renewed) {
+            Ok(loaded) => {
+                self.in_use.send_replace(loaded);
+                info!("reloaded the TLS files");
+            }
+            Err(error) => warn!(error = format!("{error:#}"), "keeping the old TLS files"),
+        }
+    }
+
+    /// Warns each hour while the certificate in use is out of its dates, or near their end.
+    pub async fn warn_of_expiry(self: Arc<Self>) {
+        let mut in_use = self.in_use.subscribe();
+        loop {
+            let has_warned = in_use.borrow_and_update().warn_of_age();
+            let _ = timeout(if has_warned { REMIND } else { POLL }, in_use.changed()).await;
         }
     }
 }

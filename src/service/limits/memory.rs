@@ -1,4 +1,4 @@
-//! The memory budget. Whatever keeps bytes while it waits for something holds them here.
+//! The memory budget. Whatever keeps bytes while it waits for something reserves them here.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -8,98 +8,143 @@ use mimalloc::sys::mi_option_purge_delay;
 
 use crate::service::Error;
 
-/// Enough for a few games, or for grpcurl with its reflection stream.
-const MODEST: usize = 512 << 10;
+/// An account this small has one plain `Solve` or health check open.
+const HIGH_PRIORITY_BYTES: usize = 24 << 10;
+/// An account this small has a few games open, or grpcurl with its reflection stream.
+const MEDIUM_PRIORITY_BYTES: usize = 512 << 10;
+/// The most of the budget that is kept from accounts of low priority.
+const MAX_HEADROOM_BYTES: usize = 32 << 20;
 
+/// The memory that all connections and calls may reserve together.
 pub struct Budget {
     pub limit: usize,
-    held: AtomicUsize,
+    reserved: AtomicUsize,
 }
 
-/// What one holder has taken from the budget.
+/// What one connection's calls have reserved together. The more that is, the lower their
+/// priority, so a small caller still gets in when the large ones are refused.
 pub struct Account {
     budget: Arc<Budget>,
-    small: usize,
-    held: AtomicUsize,
+    reserved: AtomicUsize,
+    /// The priority, if it does not depend on what is reserved.
+    fixed_priority: Option<Priority>,
 }
 
-/// Bytes that go back when this is dropped.
-pub struct Hold {
+/// Bytes that go back to the budget when this is dropped.
+pub struct Reservation {
     account: Arc<Account>,
-    bytes: AtomicUsize,
+    bytes: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Priority {
+    High,
+    Medium,
+    Low,
 }
 
 impl Budget {
     pub fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit, held: AtomicUsize::new(0) })
+        Arc::new(Self { limit, reserved: AtomicUsize::new(0) })
     }
 
-    pub fn held(&self) -> usize {
-        self.held.load(Relaxed)
+    pub fn reserved(&self) -> usize {
+        self.reserved.load(Relaxed)
     }
 
-    /// An account whose first `small` bytes may be the budget's last.
-    pub fn account(self: &Arc<Self>, small: usize) -> Arc<Account> {
-        Arc::new(Account { budget: Arc::clone(self), small, held: AtomicUsize::new(0) })
+    pub fn account(self: &Arc<Self>) -> Arc<Account> {
+        self.account_with(None)
+    }
+
+    /// An account for a connection's own buffers. They may take the budget's last bytes, since
+    /// a connection that cannot read has to be closed.
+    pub fn account_for_buffers(self: &Arc<Self>) -> Arc<Account> {
+        self.account_with(Some(Priority::High))
+    }
+
+    fn account_with(self: &Arc<Self>, fixed_priority: Option<Priority>) -> Arc<Account> {
+        let budget = Arc::clone(self);
+        Arc::new(Account { budget, reserved: AtomicUsize::new(0), fixed_priority })
+    }
+
+    /// How far a reservation of this priority may fill the budget.
+    fn ceiling(&self, priority: Priority) -> usize {
+        let headroom = (self.limit / 4).min(MAX_HEADROOM_BYTES);
+        match priority {
+            Priority::High => self.limit,
+            Priority::Medium => self.limit - headroom / 2,
+            Priority::Low => self.limit - headroom,
+        }
+    }
+
+    fn take(&self, bytes: usize, priority: Priority) -> Result<(), Error> {
+        let ceiling = self.ceiling(priority);
+        let add = |reserved: usize| Some(reserved + bytes).filter(|&total| total <= ceiling);
+        self.reserved.try_update(Relaxed, Relaxed, add).map_err(|_| self.refusal())?;
+        self.tune_allocator();
+        Ok(())
+    }
+
+    fn refusal(&self) -> Error {
+        Error::TooMuchMemory(self.limit)
     }
 
     /// The allocator keeps freed pages for a second, which saves a tenth of a call's time but
-    /// would let resident memory outrun the budget. So once `held` is high, it keeps none.
-    fn tune_allocator(&self, held: usize) {
-        let millis = if held > (self.limit / 16).min(16 << 20) { 0 } else { 1000 };
-        if mimalloc::option_get(mi_option_purge_delay) != millis {
-            mimalloc::option_set(mi_option_purge_delay, millis);
+    /// would let resident memory outrun the budget. So once much is reserved, it keeps none.
+    fn tune_allocator(&self) {
+        let is_busy = self.reserved() > (self.limit / 16).min(16 << 20);
+        let delay_millis = if is_busy { 0 } else { 1000 };
+        if mimalloc::option_get(mi_option_purge_delay) != delay_millis {
+            mimalloc::option_set(mi_option_purge_delay, delay_millis);
         }
     }
 }
 
 impl Account {
-    pub fn hold(self: &Arc<Self>, bytes: usize) -> Result<Hold, Error> {
-        let hold = self.empty_hold();
-        hold.raise_to(bytes).map(|()| hold)
+    pub fn reserve(self: &Arc<Self>, bytes: usize) -> Result<Reservation, Error> {
+        let mut reservation = self.empty_reservation();
+        reservation.grow_to(bytes)?;
+        Ok(reservation)
     }
 
-    pub fn empty_hold(self: &Arc<Self>) -> Hold {
-        Hold { account: Arc::clone(self), bytes: AtomicUsize::new(0) }
+    pub fn empty_reservation(self: &Arc<Self>) -> Reservation {
+        Reservation { account: Arc::clone(self), bytes: 0 }
     }
 
-    /// How far an account may fill the budget if it then holds `total`. The more it holds,
-    /// the more it must leave, so there is room for a small call when all else is refused.
-    fn ceiling(&self, total: usize) -> usize {
-        let limit = self.budget.limit;
-        let reserve = (limit / 4).min(32 << 20);
-        match total {
-            _ if total <= self.small => limit,
-            _ if total <= MODEST => limit - reserve / 2,
-            _ if total <= limit / 2 => limit - reserve,
-            _ => 0,
-        }
+    fn take(&self, bytes: usize) -> Result<(), Error> {
+        let total = self.reserved.load(Relaxed) + bytes;
+        let priority = match total {
+            ..=HIGH_PRIORITY_BYTES => Priority::High,
+            _ if total <= MEDIUM_PRIORITY_BYTES => Priority::Medium,
+            _ if total <= self.budget.limit / 2 => Priority::Low,
+            _ => return Err(self.budget.refusal()),
+        };
+        self.budget.take(bytes, self.fixed_priority.unwrap_or(priority))?;
+        self.reserved.fetch_add(bytes, Relaxed);
+        Ok(())
+    }
+
+    fn give_back(&self, bytes: usize) {
+        self.reserved.fetch_sub(bytes, Relaxed);
+        self.budget.reserved.fetch_sub(bytes, Relaxed);
     }
 }
 
-impl Hold {
-    pub fn bytes(&self) -> usize {
-        self.bytes.load(Relaxed)
-    }
-
-    /// Holds at least `total` bytes, or fails and stays as it is.
-    pub fn raise_to(&self, total: usize) -> Result<(), Error> {
-        let bytes @ 1.. = total.saturating_sub(self.bytes()) else { return Ok(()) };
-        let Account { budget, held, .. } = &*self.account;
-        let ceiling = self.account.ceiling(held.load(Relaxed) + bytes);
-        let add = |all: usize| Some(all + bytes).filter(|&all| all <= ceiling);
-        let taken = budget.held.try_update(Relaxed, Relaxed, add);
-        budget.tune_allocator(bytes + taken.map_err(|_| Error::TooMuchMemory(budget.limit))?);
-        held.fetch_add(bytes, Relaxed);
-        self.bytes.fetch_add(bytes, Relaxed);
+impl Reservation {
+    /// Reserves at least `bytes` in all, or fails and stays as it is.
+    pub fn grow_to(&mut self, bytes: usize) -> Result<(), Error> {
+        if bytes > self.bytes {
+            self.account.take(bytes - self.bytes)?;
+            self.bytes = bytes;
+        }
         Ok(())
     }
 }
 
-impl Drop for Hold {
+impl Drop for Reservation {
     fn drop(&mut self) {
-        let bytes @ 1.. = self.bytes() else { return };
-        self.account.held.fetch_sub(bytes, Relaxed);
-        self.account.budget.held.fetch_sub(bytes, Relaxed);
+        if self.bytes > 0 {
+            self.account.give_back(self.bytes);
+        }
     }
 }

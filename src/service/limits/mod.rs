@@ -1,58 +1,50 @@
-//! What calls may hold, and for how long. Each limit is a permit that the work owns.
+//! What calls may use, and for how long. Each limit is a permit that the work owns, so it comes
+//! back however the work ends.
 
-pub mod memory;
+pub mod estimates;
+mod memory;
 mod pool;
-pub mod turns;
+pub mod scheduler;
 
 use std::num::NonZero;
 use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use self::memory::{Account, Budget};
-use self::pool::{Lane, Pool};
-use self::turns::Turns;
+pub use self::memory::{Account, Budget, Reservation};
+pub use self::pool::{Pool, Queue};
+pub use self::scheduler::Scheduler;
 use super::Error;
-
-/// Enough for one plain `Solve` or health check.
-const SMALL_CALL: usize = 24 << 10;
 
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZero::get)
 }
 
-/// The whole server's.
+/// The limits of the whole server.
 pub struct Limits {
-    pub memory: Arc<Budget>,
+    pub budget: Arc<Budget>,
+    pub pool: Arc<Pool>,
     max_games: usize,
-    slots: Arc<Semaphore>,
-    pool: Arc<Pool>,
-}
-
-/// One connection's part of the [`Limits`].
-pub struct Share {
-    pub memory: Arc<Account>,
-    pub turns: Turns,
-    pub pool: Lane,
+    game_slots: Arc<Semaphore>,
 }
 
 impl Limits {
     pub fn new(max_memory: usize, max_games: usize) -> Self {
-        let (memory, slots) = (Budget::new(max_memory), Semaphore::new(max_games).into());
-        Self { pool: Pool::new(cores(), Arc::clone(&memory)), memory, max_games, slots }
+        let budget = Budget::new(max_memory);
+        Self {
+            pool: Pool::new(cores(), &budget),
+            budget,
+            max_games,
+            game_slots: Arc::new(Semaphore::new(max_games)),
+        }
     }
 
-    pub fn share(&self) -> Share {
-        let memory = self.memory.account(SMALL_CALL);
-        Share { memory, turns: Turns::new(), pool: self.pool.lane() }
-    }
-
-    pub fn slot_for_game(&self) -> Result<OwnedSemaphorePermit, Error> {
-        let slot = Arc::clone(&self.slots).try_acquire_owned();
+    pub fn take_game_slot(&self) -> Result<OwnedSemaphorePermit, Error> {
+        let slot = Arc::clone(&self.game_slots).try_acquire_owned();
         slot.map_err(|_| Error::TooManyStreams(self.max_games))
     }
 
     pub fn open_games(&self) -> usize {
-        self.max_games - self.slots.available_permits()
+        self.max_games - self.game_slots.available_permits()
     }
 }

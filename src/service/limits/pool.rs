@@ -2,39 +2,42 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 
-use super::memory::Budget;
+use super::Budget;
 use crate::service::Error;
 
 /// How many jobs may wait behind an earlier one from their own connection.
-const BACKLOG: usize = 1024;
+pub const BACKLOG: usize = 1024;
 
 pub struct Pool {
-    memory: Arc<Budget>,
+    budget: Arc<Budget>,
     backlog: Semaphore,
     threads: Arc<Semaphore>,
 }
 
-/// A connection's way into the pool. Only its first job queues for a thread, so connections
-/// are served in rotation, however many jobs each has.
-pub struct Lane {
+/// One connection's jobs. Only the front one waits for a thread, so connections are served in
+/// rotation, however many jobs each has.
+pub struct Queue {
     pool: Arc<Pool>,
     front: Mutex<()>,
 }
 
 impl Pool {
-    pub fn new(threads: usize, memory: Arc<Budget>) -> Arc<Self> {
-        let (backlog, threads) = (Semaphore::new(BACKLOG), Semaphore::new(threads).into());
-        Arc::new(Self { memory, backlog, threads })
+    pub fn new(threads: usize, budget: &Arc<Budget>) -> Arc<Self> {
+        Arc::new(Self {
+            budget: Arc::clone(budget),
+            backlog: Semaphore::new(BACKLOG),
+            threads: Arc::new(Semaphore::new(threads)),
+        })
     }
 
-    pub fn lane(self: &Arc<Self>) -> Lane {
-        Lane { pool: Arc::clone(self), front: Mutex::new(()) }
+    pub fn queue(self: &Arc<Self>) -> Arc<Queue> {
+        Arc::new(Queue { pool: Arc::clone(self), front: Mutex::new(()) })
     }
 }
 
-impl Lane {
+impl Queue {
     /// Runs `work`, which needs `workspace` bytes while it does.
     ///
     /// Dropping the future gives up its place, so nothing is started for a caller who has left.
@@ -43,58 +46,27 @@ impl Lane {
         workspace: usize,
         work: impl FnOnce() -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let Pool { memory, backlog, threads } = &*self.pool;
-        let front = match self.front.try_lock() {
-            Ok(front) => front,
-            Err(_) => {
-                let _place = backlog.try_acquire().map_err(|_| Error::TooMuchWork(BACKLOG))?;
-                self.front.lock().await
-            }
-        };
-        let thread = Arc::clone(threads).acquire_owned().await;
-        drop(front);
-        // Not on the connection's account, which its waiting calls may have filled.
-        let held = memory.account(0).hold(workspace)?;
+        let thread = self.wait_for_thread().await?;
+        // The connection's waiting calls may have filled its account. If the job were charged
+        // to that too, none of them could ever run.
+        let memory = self.pool.budget.account().reserve(workspace)?;
         let job = tokio::task::spawn_blocking(move || {
-            let _held = (thread, held);
+            let _permits = (thread, memory);
             work()
         });
         job.await?
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use std::sync::atomic::{AtomicUsize, Ordering};
-
-    use futures_util::poll;
-
-    use super::*;
-
-    #[tokio::test]
-    async fn waiting_work_is_bounded_and_dropped_with_its_caller_and_others_pass_it() {
-        static RAN: AtomicUsize = AtomicUsize::new(0);
-        let pool = Pool::new(1, Budget::new(0));
-        let (busy, other) = (pool.lane(), pool.lane());
-        let job = |lane| {
-            let job = Lane::run(lane, 0, || Ok(RAN.fetch_add(1, Ordering::SeqCst)));
-            Box::pin(tokio::task::unconstrained(job))
+    async fn wait_for_thread(&self) -> Result<OwnedSemaphorePermit, Error> {
+        let _front = match self.front.try_lock() {
+            Ok(front) => front,
+            Err(_) => {
+                let place = self.pool.backlog.try_acquire();
+                let _place = place.map_err(|_| Error::TooMuchWork(BACKLOG))?;
+                self.front.lock().await
+            }
         };
-
-        let (release, released) = std::sync::mpsc::channel::<()>();
-        let mut running = Box::pin(busy.run(0, move || Ok(released.recv())));
-        assert!(poll!(&mut running).is_pending());
-        let mut waiting: Vec<_> = (0..=BACKLOG).map(|_| job(&busy)).collect();
-        for job in &mut waiting {
-            assert!(poll!(job).is_pending());
-        }
-        assert!(matches!(poll!(job(&busy)), std::task::Poll::Ready(Err(Error::TooMuchWork(_)))));
-
-        let mut passing = job(&other);
-        assert!(poll!(&mut passing).is_pending());
-        drop((waiting.remove(0), release));
-        assert_eq!(passing.await.unwrap(), 0, "it waited for another connection's backlog");
-        drop(waiting);
-        assert_eq!(job(&busy).await.unwrap(), 1, "work ran for a caller who had left");
+        let thread = Arc::clone(&self.pool.threads).acquire_owned().await;
+        Ok(thread.expect("the semaphore is never closed"))
     }
 }

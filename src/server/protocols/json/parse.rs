@@ -105,7 +105,7 @@ fn list(names: impl Iterator<Item = String>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::server::methods::METHODS;
+    use crate::server::rpc::RPCS;
 
     /// A message with every field set, at any depth.
     fn filled(kind: MessageDescriptor) -> DynamicMessage {
@@ -130,10 +130,10 @@ mod tests {
 
     #[test]
     fn every_request_is_read_as_prost_reflect_writes_it() {
-        for method in METHODS.iter() {
-            let whole = filled(method.descriptor.input());
+        for rpc in RPCS.iter() {
+            let whole = filled(rpc.descriptor.input());
             let json = serde_json::to_vec(&whole).unwrap();
-            assert_eq!(request(method.descriptor.input(), &json).unwrap(), whole);
+            assert_eq!(request(rpc.descriptor.input(), &json).unwrap(), whole);
         }
     }
 }

@@ -1,15 +1,26 @@
-//! The caller's deadline.
+//! The time that a caller allows, as each protocol writes it.
 
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName};
-use tokio::time::Instant;
 
-pub const HEADER: HeaderName = HeaderName::from_static("grpc-timeout");
+use crate::service::Error;
 
-pub fn of(headers: &HeaderMap) -> Option<Instant> {
-    let timeout = timeout(headers.get(HEADER)?.to_str().ok()?)?;
-    Instant::now().checked_add(timeout)
+const GRPC_TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
+const CONNECT_TIMEOUT: HeaderName = HeaderName::from_static("connect-timeout-ms");
+
+pub fn of_grpc(headers: &HeaderMap) -> Option<Duration> {
+    timeout(headers.get(GRPC_TIMEOUT)?.to_str().ok()?)
+}
+
+pub fn of_connect(headers: &HeaderMap) -> Result<Option<Duration>, Error> {
+    let Some(header) = headers.get(CONNECT_TIMEOUT) else { return Ok(of_grpc(headers)) };
+    let digits = header.to_str().unwrap_or_default();
+    if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Err(Error::BadJson("Connect-Timeout-Ms is not a whole number".into()));
+    }
+    // A number too large to parse is no limit at all.
+    Ok(digits.parse().ok().map(Duration::from_millis))
 }
 
 /// Reads a `grpc-timeout` header: digits and a unit.

@@ -1,0 +1,83 @@
+//! What the call layer takes from a protocol, and what it gives back.
+
+use std::io::Read;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use flate2::read::GzDecoder;
+use futures_util::Stream;
+use tokio::sync::mpsc;
+use tonic::{Result, Status};
+
+use super::Permit;
+use crate::server::rpc::Rpc;
+use crate::service::{Error, MAX_REQUEST_BYTES};
+
+/// A call's request, with its messages still to be received.
+pub struct Input<S> {
+    pub timeout: Option<Duration>,
+    pub messages: S,
+    /// Whether any number of messages may come, and not exactly one.
+    pub is_stream: bool,
+}
+
+/// A call's request messages, as its protocol reads them.
+pub trait Requests: Stream<Item = Result<Payload>> + Send + Unpin + 'static {}
+
+impl<S: Stream<Item = Result<Payload>> + Send + Unpin + 'static> Requests for S {}
+
+/// One request message, as the client sent it.
+pub struct Payload {
+    pub bytes: Bytes,
+    pub is_gzipped: bool,
+}
+
+/// Turns messages from the client's form into tonic's and back. The call layer runs it, so that
+/// its time and memory count against the call's limits.
+pub trait Translate: Copy + Send + Sync + 'static {
+    /// One request message, as protobuf.
+    fn decode(self, rpc: &Rpc, message: Bytes) -> Result<Bytes, Error>;
+
+    /// Takes a chunk's worth off the front of `messages`, which are protobuf in envelopes.
+    fn encode(self, rpc: &Rpc, messages: &mut Bytes) -> Bytes;
+
+    /// The memory that translating a message of `length` needs, if that is heavy work.
+    fn workspace(self, length: usize) -> Option<usize>;
+
+    /// What the client is told of a message that claims to be gzip and is not.
+    fn bad_gzip(self, cause: std::io::Error) -> Status;
+}
+
+/// How a call has ended, or how its stream has begun.
+pub struct Reply {
+    pub permit: Arc<Permit>,
+    /// An error here came before the first message.
+    pub outcome: Result<Output>,
+}
+
+pub struct Output {
+    pub first: Bytes,
+    /// `None` if the call ends `OK` after the first chunk.
+    pub rest: Option<mpsc::UnboundedReceiver<Part>>,
+}
+
+pub enum Part {
+    Chunk(Bytes),
+    End(Result<()>),
+}
+
+impl Payload {
+    pub(super) fn decompress(self, translator: impl Translate) -> Result<Bytes> {
+        if !self.is_gzipped {
+            return Ok(self.bytes);
+        }
+        let mut message = Vec::new();
+        let mut decoder = GzDecoder::new(&*self.bytes).take(MAX_REQUEST_BYTES as u64 + 1);
+        match decoder.read_to_end(&mut message) {
+            Ok(..=MAX_REQUEST_BYTES) => Ok(message.into()),
+            Ok(_) => Err(Error::RequestInflatesTooFar.into()),
+            Err(cause) => Err(translator.bad_gzip(cause)),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! What is no call: the page, `/healthz`, the metrics, and a line of advice for each mistake.
+
+use bytes::Bytes;
+use http::{HeaderValue, Method, Request, Response, StatusCode, header};
+
+use super::page;
+use super::protocol::header_text;
+use super::response::{ResponseBody, whole};
+use crate::server::call::{Connection, Permit};
+use crate::server::observe::Metrics;
+use crate::server::rpc::Rpc;
+use crate::server::shutdown::{Phase, Signal};
+use crate::service::limits::estimates::RESPONSE_OVERHEAD_BYTES;
+
+const NOT_FOUND: &str =
+    "Nothing is here. The page is at /, and /divisor_game.proto has the methods.\n";
+
+pub fn respond<B>(
+    request: &Request<B>,
+    rpc: Option<&Rpc>,
+    scheme: &str,
+    connection: &Connection,
+) -> Response<ResponseBody> {
+    // A client can leave even an error page unread, so it counts against the budget.
+    let permit = Permit::new(connection, false);
+    let mut response = match (permit.grow_to(RESPONSE_OVERHEAD_BYTES), rpc) {
+        (Err(_), _) => text(StatusCode::SERVICE_UNAVAILABLE, "Memory is short; try again later.\n"),
+        (Ok(()), Some(rpc)) => advise(request, rpc, scheme),
+        (Ok(()), None) => match request.uri().path() {
+            "/healthz" => read_only(request, probe(&connection.shutdown)),
+            path if let Some(file) = page::file(path) => read_only(request, file),
+            _ => text(StatusCode::NOT_FOUND, NOT_FOUND),
+        },
+    };
+    // hyper leaves the body out only on HTTP/1.
+    if request.method() == Method::HEAD {
+        *response.body_mut() = ResponseBody::default();
+    }
+    response.body_mut().permit = Some(permit);
+    response
+}
+
+pub fn respond_on_metrics_port<B>(
+    request: &Request<B>,
+    metrics: &Metrics,
+    shutdown: &Signal,
+) -> Response<ResponseBody> {
+    match request.uri().path() {
+        "/metrics" => {
+            read_only(request, whole(StatusCode::OK, prometheus::TEXT_FORMAT, metrics.text()))
+        }
+        "/healthz" => read_only(request, probe(shutdown)),
+        _ => text(StatusCode::NOT_FOUND, "try /metrics\n"),
+    }
+}
+
+fn probe(shutdown: &Signal) -> Response<ResponseBody> {
+    match shutdown.phase() {
+        Phase::Serving => text(StatusCode::OK, "serving\n"),
+        Phase::Draining | Phase::GraceOver => {
+            text(StatusCode::SERVICE_UNAVAILABLE, "shutting down\n")
+        }
+    }
+}
+
+/// For a request that has an RPC's path, but is in none of our protocols.
+fn advise<B>(request: &Request<B>, rpc: &Rpc, scheme: &str) -> Response<ResponseBody> {
+    let command = curl(request, rpc, scheme);
+    if request.method() == Method::POST {
+        let line = format!("Set Content-Type to application/json, as in: {command}\n");
+        text(StatusCode::UNSUPPORTED_MEDIA_TYPE, line)
+    } else {
+        wrong_method("POST", format!("A call is a POST, as in: {command}\n"))
+    }
+}
+
+/// A command that makes this call. People paste it into a shell, so an odd host is left out.
+fn curl<B>(request: &Request<B>, rpc: &Rpc, scheme: &str) -> String {
+    let host = match request.uri().authority() {
+        Some(authority) => authority.as_str(),
+        None => header_text(request.headers(), header::HOST),
+    };
+    let is_inert = |c: char| c.is_ascii_alphanumeric() || "._-:[]".contains(c);
+    let is_usable = (1..300).contains(&host.len()) && host.chars().all(is_inert);
+    let host = if is_usable { host } else { "HOST:PORT" };
+    let json = if rpc.has_board { r#"{"n": 1000}"# } else { "{}" };
+    format!("curl --json '{json}' '{scheme}://{host}{}'", rpc.path)
+}
+
+/// `found`, if the request only reads.
+fn read_only<B>(request: &Request<B>, found: Response<ResponseBody>) -> Response<ResponseBody> {
+    match *request.method() {
+        Method::GET | Method::HEAD => found,
+        _ => wrong_method("GET,HEAD", "This takes a GET.\n"),
+    }
+}
+
+fn wrong_method(allowed: &'static str, line: impl Into<Bytes>) -> Response<ResponseBody> {
+    let mut response = text(StatusCode::METHOD_NOT_ALLOWED, line);
+    response.headers_mut().insert(header::ALLOW, HeaderValue::from_static(allowed));
+    response
+}
+
+fn text(status: StatusCode, line: impl Into<Bytes>) -> Response<ResponseBody> {
+    whole(status, "text/plain; charset=utf-8", line)
+}

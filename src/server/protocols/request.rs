@@ -1,0 +1,136 @@
+//! The way in: cuts a request's body into messages, within the memory budget.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::{Buf, BytesMut};
+use futures_util::Stream;
+use http::{HeaderMap, HeaderName, header};
+use http_body::Body as _;
+use hyper::body::Incoming;
+use tonic::{Result, Status};
+
+use super::protocol::{Framing, header_text};
+use super::timeout;
+use crate::server::call::{Input, Payload};
+use crate::server::envelope::{self, PREFIX_BYTES};
+use crate::server::rpc::Rpc;
+use crate::service::limits::{Account, Reservation};
+use crate::service::{Error, MAX_REQUEST_BYTES};
+
+const GRPC_ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
+/// A buffer up to this size is part of what every call is charged.
+const FREE_BYTES: usize = 256;
+
+pub fn open(
+    framing: Framing,
+    rpc: Option<&Rpc>,
+    headers: &HeaderMap,
+    body: Incoming,
+    account: &Arc<Account>,
+) -> Result<Input<Reader>> {
+    let (timeout, encoding) = match framing {
+        Framing::Grpc | Framing::GrpcWeb { .. } => (timeout::of_grpc(headers), GRPC_ENCODING),
+        Framing::ConnectUnary | Framing::Lines => {
+            (timeout::of_connect(headers)?, header::CONTENT_ENCODING)
+        }
+    };
+    let is_gzip = match header_text(headers, encoding) {
+        "" | "identity" => false,
+        "gzip" => true,
+        _ => return Err(Status::unimplemented("the only compression here is gzip")),
+    };
+    let messages = Reader {
+        body: Some(body),
+        framing,
+        is_gzip,
+        buffer: BytesMut::new(),
+        base64: Vec::new(),
+        memory: account.empty_reservation(),
+    };
+    let takes_stream = rpc.is_some_and(|rpc| rpc.descriptor.is_client_streaming());
+    Ok(Input { timeout, messages, is_stream: takes_stream && framing.has_envelopes() })
+}
+
+pub struct Reader {
+    /// `None` once it has ended.
+    body: Option<Incoming>,
+    framing: Framing,
+    is_gzip: bool,
+    buffer: BytesMut,
+    /// The characters of a base64 body that do not make a group of four yet.
+    base64: Vec<u8>,
+    memory: Reservation,
+}
+
+impl Stream for Reader {
+    type Item = Result<Payload>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        loop {
+            if let Some(message) = self.take_message()? {
+                return Poll::Ready(Some(Ok(message)));
+            }
+            let Some(body) = &mut self.body else { return Poll::Ready(None) };
+            let Some(frame) = ready!(Pin::new(body).poll_frame(cx)) else {
+                return Poll::Ready(self.end().transpose());
+            };
+            let frame = frame.map_err(|error| Status::from_error(error.into()))?;
+            self.append(&frame.into_data().unwrap_or_default())?;
+        }
+    }
+}
+
+impl Reader {
+    fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        if let Framing::GrpcWeb { base64_request: true, .. } = self.framing {
+            self.base64.extend_from_slice(bytes);
+            let rest = self.base64.split_off(self.base64.len() / 4 * 4);
+            let decoded = BASE64_STANDARD.decode(std::mem::replace(&mut self.base64, rest));
+            self.buffer.extend(decoded.map_err(|_| Status::internal("the body is not base64"))?);
+        } else {
+            self.buffer.extend_from_slice(bytes);
+        }
+        Ok(self.memory.grow_to(self.buffer.capacity().saturating_sub(FREE_BYTES))?)
+    }
+
+    /// The next envelope's message, if it is whole. One that is too large fails as soon as that
+    /// is known.
+    fn take_message(&mut self) -> Result<Option<Payload>> {
+        if !self.framing.has_envelopes() {
+            return check_size(self.buffer.len()).map(|()| None);
+        }
+        let Some((flags, length)) = envelope::peek(&self.buffer) else { return Ok(None) };
+        let is_gzipped = match flags {
+            0 => false,
+            1 if self.is_gzip => true,
+            1 => return Err(Status::internal("a message is compressed, but no header says how")),
+            _ => return Err(Status::internal(format!("a message has the unknown flags {flags}"))),
+        };
+        check_size(length)?;
+        if self.buffer.len() < PREFIX_BYTES + length {
+            return Ok(None);
+        }
+        self.buffer.advance(PREFIX_BYTES);
+        Ok(Some(Payload { bytes: self.buffer.split_to(length).freeze(), is_gzipped }))
+    }
+
+    /// Where there are no envelopes, the end of the body is the end of its message.
+    fn end(&mut self) -> Result<Option<Payload>> {
+        self.body = None;
+        let bytes = std::mem::take(&mut self.buffer).freeze();
+        if !self.framing.has_envelopes() {
+            Ok(Some(Payload { bytes, is_gzipped: self.is_gzip }))
+        } else if bytes.is_empty() && self.base64.is_empty() {
+            Ok(None)
+        } else {
+            Err(Status::internal("the request ends in the middle of a message"))
+        }
+    }
+}
+
+fn check_size(length: usize) -> Result<()> {
+    if length > MAX_REQUEST_BYTES { Err(Error::RequestTooLarge.into()) } else { Ok(()) }
+}
