@@ -34,9 +34,8 @@ impl Health {
 
 /// Where `serve` would listen in this environment.
 fn own_server() -> anyhow::Result<Uri> {
-    let listen = std::env::var(LISTEN_VARIABLE).unwrap_or_default();
-    let listen = Some(variables::clean(&listen)).filter(|listen| !listen.is_empty());
-    let address = typed::listen_address(listen.unwrap_or(DEFAULT_LISTEN))
+    let listen = variables::read(LISTEN_VARIABLE);
+    let address = typed::listen_address(listen.as_deref().unwrap_or(DEFAULT_LISTEN))
         .map_err(|why| BadUsage(format!("{LISTEN_VARIABLE}: {why}")))?;
     Ok(typed::reachable(address).to_string().parse()?)
 }

@@ -11,6 +11,7 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
 use super::output::wants_colour;
+use super::variables;
 use crate::server::DROPPED_LINES;
 use crate::typed::quote;
 
@@ -43,10 +44,8 @@ impl Format {
 
 enum Entry {
     Line(Vec<u8>),
-    /// Dropped once all before it is written.
-    Mark {
-        _reached: mpsc::Sender<()>,
-    },
+    /// Its sender is dropped once all before it is written.
+    Flush(mpsc::Sender<()>),
 }
 
 #[derive(Clone)]
@@ -56,44 +55,36 @@ impl Log {
     pub fn start(format: Format) -> Self {
         let (queue, entries) = mpsc::sync_channel(QUEUE);
         std::thread::spawn(move || {
-            let mut told = 0;
             for entry in entries {
-                let Entry::Line(line) = entry else { continue };
-                let _ = io::stderr().write_all(&line);
-                if DROPPED_LINES.get() > told {
-                    told = DROPPED_LINES.get();
-                    crate::throttle::warn_rarely!(
-                        lines = told,
-                        "stderr is slow, so lines were dropped"
-                    );
+                match entry {
+                    Entry::Line(line) => drop(io::stderr().write_all(&line)),
+                    Entry::Flush(written) => drop(written),
                 }
             }
         });
-        let (this, asked) = (Self(queue), std::env::var("RUST_LOG").unwrap_or_default());
-        let (writer, asked) = (this.clone(), super::variables::clean(&asked));
-        let levels = filter(if asked.is_empty() { DEFAULT_FILTER } else { asked });
-        let is_understood = levels.is_some();
-        let levels = levels.or_else(|| filter(DEFAULT_FILTER));
-        let (lines, log) =
-            (tracing_subscriber::fmt::layer(), tracing_subscriber::registry().with(levels));
-        let lines = lines.with_writer(move || writer.clone());
+
+        let asked = variables::read("RUST_LOG").unwrap_or(DEFAULT_FILTER.to_owned());
+        let levels = filter(&asked).or_else(|| filter(DEFAULT_FILTER));
+        let log = tracing_subscriber::registry().with(levels);
+        let writer = Self(queue.clone());
+        let lines = tracing_subscriber::fmt::layer().with_writer(move || writer.clone());
         match format {
             Format::Text => {
                 log.with(lines.with_ansi(wants_colour(&io::stderr())).with_target(false)).init()
             }
             Format::Json => log.with(lines.json().flatten_event(true)).init(),
         }
-        if !is_understood {
+        if filter(&asked).is_none() {
             let hint = "write a level (error, warn, info, debug, trace, off) or divisor_game=LEVEL";
-            tracing::warn!("ignoring RUST_LOG={}; {hint}", quote(asked));
+            tracing::warn!("ignoring RUST_LOG={}; {hint}", quote(&asked));
         }
-        this
+        Self(queue)
     }
 
     /// Waits a moment for the queued lines to be written.
     pub fn finish(self) {
-        let (_reached, waiting) = mpsc::channel();
-        std::thread::spawn(move || self.0.send(Entry::Mark { _reached }));
+        let (written, waiting) = mpsc::channel();
+        std::thread::spawn(move || self.0.send(Entry::Flush(written)));
         let _ = waiting.recv_timeout(FLUSH);
     }
 }

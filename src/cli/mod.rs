@@ -21,7 +21,6 @@ use std::ffi::OsString;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use self::serve::Serve;
-use self::variables::Variables;
 
 /// An error that is the user's to fix: exit code 2.
 #[derive(Debug, thiserror::Error)]
@@ -89,31 +88,36 @@ impl Command {
     /// Reads the process's arguments, or exits with the reason why not.
     pub fn from_args() -> Self {
         let mut args: Vec<_> = std::env::args_os().collect();
-        let commands = Self::command();
-        let is_about_all =
-            |arg: &str| !arg.starts_with("--") || ["--help", "--version"].contains(&arg);
-        if args.get(1).is_none_or(|arg| !is_about_all(&arg.to_string_lossy()))
-            && args.iter().skip(1).all(|arg| commands.find_subcommand(arg).is_none())
-        {
+        if Self::implies_serve(&args[1..]) {
             args.insert(1, "serve".into());
         }
         if args[1] != "serve" {
             return Self::parse_from(args);
         }
 
-        let variables = Variables::read(&Serve::flags(), &args);
-        let full: Vec<_> = args.iter().cloned().chain(variables.as_args()).collect();
-        let commands =
-            commands.mut_subcommand("serve", |serve| serve.mut_args(|flag| flag.env(None)));
-        match commands.try_get_matches_from(&full).and_then(|all| Self::from_arg_matches(&all)) {
-            Ok(Self::Serve(mut serve)) => {
-                serve.variables = variables;
-                Self::Serve(serve)
+        let flags = Serve::flags();
+        let added = flags.get_arguments().filter_map(|flag| variables::as_argument(flag, &args));
+        let all: Vec<_> = args.iter().cloned().chain(added).collect();
+        let parsed = Self::command()
+            .mut_subcommand("serve", |serve| serve.mut_args(|flag| flag.env(None)))
+            .try_get_matches_from(&all)
+            .and_then(|matches| Self::from_arg_matches(&matches));
+        match parsed {
+            Ok(command) => command,
+            Err(error) if error.use_stderr() => {
+                refuse(&variables::blame(error, &flags, &args), &all)
             }
-            Err(error) if error.use_stderr() => refuse(&error, &full, &variables),
-            // Help, which lists the variables only if clap knows of them.
-            _ => Self::parse_from(args),
+            // This prints the help, which lists the variables only if clap knows of them.
+            Err(_) => Self::parse_from(args),
         }
+    }
+
+    /// Whether `args` are only flags for the default command. clap has no default commands.
+    fn implies_serve(args: &[OsString]) -> bool {
+        let Some(first) = args.first() else { return true };
+        let names_command = args.iter().any(|arg| Self::command().find_subcommand(arg).is_some());
+        let is_general = first == "--help" || first == "--version";
+        first.to_string_lossy().starts_with("--") && !is_general && !names_command
     }
 
     /// Runs the command to its end.
@@ -137,17 +141,13 @@ impl Command {
     }
 }
 
-/// Exits with the reason why `serve` cannot take these arguments, in the log's format.
-fn refuse(error: &clap::Error, args: &[OsString], variables: &Variables) -> ! {
-    let text = error.to_string();
-    let (problem, advice) =
-        text.trim_start_matches("error: ").split_once("\n\n").unwrap_or((&text, ""));
-    let problem = format!("{problem}{}", variables.blame(problem));
+/// Exits with the reason why `serve` cannot take `args`, in the log's format.
+fn refuse(error: &clap::Error, args: &[OsString]) -> ! {
+    // clap stops at the first bad argument, so it cannot say which format was asked for.
     let line = args.join("=".as_ref()).to_string_lossy().to_lowercase();
-    if line.contains("--log-format=json") {
-        eprint!("{}", log::Format::Json.failure(&problem));
-    } else {
-        eprint!("{}\n{advice}", log::Format::Text.failure(&problem));
+    if !line.contains("--log-format=json") {
+        error.exit();
     }
-    std::process::exit(2)
+    eprint!("{}", log::Format::Json.failure(error.to_string().trim_end()));
+    std::process::exit(error.exit_code())
 }

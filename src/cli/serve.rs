@@ -9,9 +9,8 @@ use anyhow::{Context, bail};
 use futures_util::{Stream, StreamExt, stream};
 use tokio::sync::{Notify, oneshot};
 
-use super::Reported;
 use super::log::{self, Log};
-use super::variables::{self, Variables};
+use super::{Reported, variables};
 use crate::{Server, Settings, typed};
 
 pub const LISTEN_VARIABLE: &str = "DIVISOR_GAME_LISTEN";
@@ -31,13 +30,14 @@ pub struct Serve {
     #[arg(long, env = "DIVISOR_GAME_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     #[arg(ignore_case = true)]
     log_format: log::Format,
-    #[arg(skip)]
-    pub(super) variables: Variables,
 }
 
 impl Serve {
     pub fn flags() -> clap::Command {
-        <Self as clap::Args>::augment_args(clap::Command::new("serve"))
+        let mut flags = <Self as clap::Args>::augment_args(clap::Command::new("serve"));
+        // clap can print a flag only once its command is built.
+        flags.build();
+        flags
     }
 
     pub async fn run(self) -> anyhow::Result<()> {
@@ -45,10 +45,7 @@ impl Serve {
         variables::warn_of_unknown(&Self::flags());
         let served = Self::serve(self.listen, self.settings).await;
         if let Err(error) = &served {
-            let problem = format!("{error:#}");
-            let line =
-                self.log_format.failure(&(problem.clone() + &self.variables.blame(&problem)));
-            log.write_all(line.as_bytes())?;
+            log.write_all(self.log_format.failure(&format!("{error:#}")).as_bytes())?;
         }
         log.finish();
         Ok(served.map_err(|_| Reported)?)

@@ -1,85 +1,66 @@
 //! The `DIVISOR_GAME_*` variables, as templates and env files write them.
 //!
-//! clap would take their values verbatim, and name only the flag in an error. So they are
-//! cleaned here, and passed to it as arguments.
+//! clap would take their values verbatim, so they are cleaned here and passed to it as arguments.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
-use clap::Command;
+use clap::error::{ContextKind, ContextValue};
+use clap::{Arg, Command};
 
-const PREFIX: &str = "DIVISOR_GAME_";
-
-/// Those that stand in for a flag.
-#[derive(Default)]
-pub struct Variables(Vec<Variable>);
-
-struct Variable {
-    name: String,
-    flag: String,
-    value: String,
-}
-
-impl Variables {
-    /// Those of `command`'s flags that `args` leave out.
-    pub fn read(command: &Command, args: &[OsString]) -> Self {
-        let read = |arg: &clap::Arg| {
-            let (name, flag) = (arg.get_env()?.to_str()?, format!("--{}", arg.get_long()?));
-            let value = clean(&std::env::var_os(name)?.to_string_lossy()).to_owned();
-            let is_given =
-                args.iter().any(|arg| arg.to_string_lossy().split('=').next() == Some(&flag));
-            // An empty TLS variable goes on to be refused, so that TLS is never off by accident.
-            let is_set = !value.is_empty() || flag.starts_with("--tls-");
-            (is_set && !is_given).then(|| Variable { name: name.to_owned(), flag, value })
-        };
-        Self(command.get_arguments().filter_map(read).collect())
-    }
-
-    pub fn as_args(&self) -> impl Iterator<Item = OsString> {
-        self.0.iter().map(|Variable { flag, value, .. }| format!("{flag}={value}").into())
-    }
-
-    /// Says which variables are behind the flags, files and addresses that `problem` names.
-    pub fn blame(&self, problem: &str) -> String {
-        let named = self.0.iter().filter(|Variable { flag, value, .. }| {
-            let is_quoted =
-                problem.contains(&format!("{value:?}")) || problem.contains(&format!(" {value}:"));
-            let lacks_partner =
-                flag.starts_with("--tls-") && problem.contains("required arguments");
-            is_quoted || lacks_partner || problem.contains(&format!("'{flag} "))
-        });
-        named.map(|Variable { name, flag, .. }| format!("; {flag} comes from {name}")).collect()
-    }
-}
-
-/// A value without the spaces, line ends and quotes around it, and empty if it is a template's nil.
-pub fn clean(value: &str) -> &str {
+/// A variable's value without the spaces and quotes around it. Empty text and a template's nil
+/// count as unset.
+pub fn read(name: impl AsRef<OsStr>) -> Option<String> {
+    let value = std::env::var_os(name)?;
+    let value = value.to_string_lossy();
     let value = value.trim();
     let unquoted =
         ['"', '\''].iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote));
     match unquoted.unwrap_or(value).trim() {
-        "<nil>" | "<no value>" | "null" => "",
-        value => value,
+        "" | "<nil>" | "<no value>" | "null" => None,
+        value => Some(value.to_owned()),
     }
+}
+
+/// The argument that `flag`'s variable stands for, unless `args` have that flag already.
+pub fn as_argument(flag: &Arg, args: &[OsString]) -> Option<OsString> {
+    let name = flag.get_env()?;
+    let long = format!("--{}", flag.get_long()?);
+    if args.iter().any(|arg| arg.to_string_lossy().split('=').next() == Some(&long)) {
+        return None;
+    }
+    let value = match read(name) {
+        Some(value) => value,
+        // clap refuses the empty path, so a template's gap cannot turn TLS off.
+        None if long.starts_with("--tls-") && std::env::var_os(name).is_some() => String::new(),
+        None => return None,
+    };
+    Some(format!("{long}={value}").into())
+}
+
+/// Adds a tip to `error` if the value that it refuses came from a variable.
+pub fn blame(mut error: clap::Error, command: &Command, args: &[OsString]) -> clap::Error {
+    let refused = error.get(ContextKind::InvalidArg);
+    let variable = command
+        .get_arguments()
+        .find(|flag| refused == Some(&ContextValue::String(flag.to_string())))
+        .filter(|flag| as_argument(flag, args).is_some())
+        .and_then(Arg::get_env);
+    if let Some(name) = variable {
+        let tip = format!("the value comes from {}", name.display());
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }
 
 /// A mistyped name would leave its setting off without a word, mutual TLS for one.
 pub fn warn_of_unknown(command: &Command) {
-    for (variable, value) in std::env::vars_os() {
-        let Some(name) = variable.to_str().filter(|name| name.starts_with(PREFIX)) else {
-            continue;
-        };
-        // What Kubernetes sets in every pod beside a Service whose name begins like ours.
-        let is_link = name.contains("_SERVICE_HOST")
-            || name.contains("_SERVICE_PORT")
-            || (name.contains("_PORT_") && ["_TCP", "_UDP"].iter().any(|kind| name.contains(kind)))
-            || (name.ends_with("_PORT") && value.to_string_lossy().contains("://"));
-        if !is_link && command.get_arguments().all(|flag| flag.get_env() != Some(&variable)) {
-            let hint = if name.ends_with("_PORT") {
-                "; the port is part of DIVISOR_GAME_LISTEN"
-            } else {
-                ""
-            };
-            tracing::warn!(?variable, "ignoring a variable that names no flag{hint}");
+    for (variable, _) in std::env::vars_os() {
+        let name = variable.to_string_lossy();
+        let is_known = command.get_arguments().any(|flag| flag.get_env() == Some(&variable));
+        // Kubernetes sets these in every pod beside a Service whose name begins like ours.
+        let is_service_link = name.contains("_PORT") || name.ends_with("_SERVICE_HOST");
+        if name.starts_with("DIVISOR_GAME_") && !is_known && !is_service_link {
+            tracing::warn!(?variable, "ignoring a variable that names no flag");
         }
     }
 }

@@ -46,19 +46,36 @@ async fn a_flag_overrides_its_variable() {
 
 #[tokio::test]
 async fn an_error_names_its_variable_in_either_format() {
-    for (variables, code) in [
-        (&[("TABLE_LIMIT", "1.000")][..], 2),
-        (&[("TABLE_LIMIT", "1.5e+00")], 2),
-        (&[("TLS_CERT", ""), ("TLS_KEY", "")], 2),
-        (&[("TLS_CLIENT_CA", "ca.pem")], 2),
-        (&[("TLS_CERT", "absent.pem"), ("TLS_KEY", "key.pem"), ("LISTEN", "127.0.0.1:0")], 1),
+    for variables in [
+        &[("TABLE_LIMIT", "1.000")][..],
+        &[("TABLE_LIMIT", "1.5e+00")],
+        &[("TLS_CERT", ""), ("TLS_KEY", "")],
+        &[("TLS_CLIENT_CA", "<nil>"), ("TLS_CERT", "cert.pem"), ("TLS_KEY", "key.pem")],
     ] {
         let name = format!("comes from DIVISOR_GAME_{}", variables[0].0);
-        Exit::of(with(variables).spawn().unwrap()).await.assert_failure(code, &["error: ", &name]);
-        let exit = Exit::of(with(variables).args(["--log-format", "json"]).spawn().unwrap()).await;
-        exit.assert_failure(code, &[&name]);
+        let mut command = with(variables);
+        command.env("DIVISOR_GAME_LISTEN", "127.0.0.1:0");
+        Exit::of(command.spawn().unwrap()).await.assert_failure(2, &["error: ", &name]);
+        let exit = Exit::of(command.args(["--log-format", "json"]).spawn().unwrap()).await;
+        exit.assert_failure(2, &[&name]);
         assert_eq!(exit.stderr.parse::<Value>().unwrap()["level"], "ERROR");
     }
+}
+
+#[tokio::test]
+async fn a_bad_flag_is_not_blamed_on_a_variable() {
+    for variable in [("SHUTDOWN_GRACE", "0"), ("MAX_STREAMS", "5")] {
+        let child = with(&[variable]).args(["serve", "--max-streams", "0"]).spawn().unwrap();
+        let exit = Exit::of(child).await;
+        exit.assert_failure(2, &["--max-streams", "too small"]);
+        assert!(!exit.stderr.contains("DIVISOR_GAME_"), "{exit:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_tls_variable_is_refused_without_its_partners() {
+    let variables = [("TLS_CLIENT_CA", "ca.pem"), ("LISTEN", "127.0.0.1:0")];
+    Exit::of(with(&variables).spawn().unwrap()).await.assert_failure(2, &["--tls-cert"]);
 }
 
 #[tokio::test]
@@ -73,7 +90,7 @@ async fn a_mistyped_variable_gets_a_warning_and_those_of_kubernetes_do_not() {
     let injected = ["PORT", "PORT_50051_TCP_ADDR", "METRICS_PORT", "METRICS_SERVICE_PORT_HTTP"];
     for (variables, warnings) in [
         (injected.map(|name| (name, link)).to_vec(), 0),
-        (vec![("TLS_CLIENTCA", "x"), ("PORT", "50052"), ("SERVICE_NAME", "x")], 3),
+        (vec![("TLS_CLIENTCA", "x"), ("SERVICE_NAME", "x")], 2),
     ] {
         let log = Server::spawn(&mut with(&variables)).await.stop(Signal::SIGTERM).await.stderr;
         assert_eq!(log.matches("names no flag").count(), warnings, "{log}");
