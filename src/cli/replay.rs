@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::backend::{Backend, Where};
 use super::names::Strategy;
 use super::output::{BLUNDER, Format, HEADING, Output, SLIP, colour_of, count_moves, width};
-use super::resume::{GIVE_UP_AFTER, ResumingGame};
+use super::resume::{Failure, GIVE_UP_AFTER, ResumingGame};
 use super::review::{Mistake, Review};
 use crate::game::Board;
 use crate::proto::play_game_response::Event;
@@ -73,8 +73,11 @@ impl Replay {
                     next.await
                 }
             };
-            let event = event.map_err(|status| {
-                backend.failure(status).context(format!("no move for {GIVE_UP_AFTER:?}"))
+            let event = event.map_err(|failure| match failure {
+                Failure::Refused(status) => backend.failure(status),
+                Failure::Overdue(status) => {
+                    backend.failure(status).context(format!("no move for {GIVE_UP_AFTER:?}"))
+                }
             })?;
             match (self.format.csv, event) {
                 (true, Event::Move(played)) => out.print(&played, |_| Ok(()))?,

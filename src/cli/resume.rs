@@ -16,6 +16,15 @@ pub const GIVE_UP_AFTER: Duration = Duration::from_secs(30);
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(1);
 
+/// Why a game cannot go on.
+#[derive(Debug)]
+pub enum Failure {
+    /// The server finds the request wrong, so trying again would not help.
+    Refused(Status),
+    /// No move came for [`GIVE_UP_AFTER`]. This is how the last attempt ended.
+    Overdue(Status),
+}
+
 pub struct ResumingGame {
     client: Client,
     request: PlayGameRequest,
@@ -33,15 +42,17 @@ impl ResumingGame {
     }
 
     /// The next event of the unbroken game. Do not ask again after `Finished`.
-    pub async fn next(&mut self) -> Result<Event, Status> {
+    pub async fn next(&mut self) -> Result<Event, Failure> {
         let mut last_failure = lost("the stream fell silent");
         let (mut patience, mut retry) = (self.pace + GIVE_UP_AFTER, FIRST_RETRY);
         loop {
             match within(&mut patience, self.read()).await {
                 Some(Ok(event)) => return Ok(event),
-                Some(Err(status)) if status.code() == Code::InvalidArgument => return Err(status),
+                Some(Err(status)) if status.code() == Code::InvalidArgument => {
+                    return Err(Failure::Refused(status));
+                }
                 Some(Err(status)) => last_failure = status,
-                None => return Err(last_failure),
+                None => return Err(Failure::Overdue(last_failure)),
             }
             if self.stream.take().is_some() && io::stderr().is_terminal() {
                 eprintln!("The stream broke; trying to resume for up to {GIVE_UP_AFTER:?}.");
@@ -49,7 +60,7 @@ impl ResumingGame {
             // A resumed stream sends its first move at once, whatever the pace.
             patience = patience.min(GIVE_UP_AFTER).saturating_sub(retry);
             if patience.is_zero() {
-                return Err(last_failure);
+                return Err(Failure::Overdue(last_failure));
             }
             sleep(retry).await;
             retry = LONGEST_RETRY.min(retry * 2);
@@ -114,7 +125,7 @@ mod tests {
         let request = PlayGameRequest::default();
         let mut game = ResumingGame { client, request, pace, stream: None, started: true };
         let start = Instant::now();
-        game.next().await.unwrap_err();
+        assert!(matches!(game.next().await, Err(Failure::Overdue(_))));
         start.elapsed()
     }
 

@@ -279,6 +279,23 @@ async fn replay_survives_a_server_that_is_killed_and_started_again() {
 }
 
 #[tokio::test]
+async fn replay_reports_a_refusal_in_the_stream_as_a_refusal() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let child = launch(&format!("replay 4 --server {}", listener.local_addr().unwrap()));
+    let (socket, _) = soon(listener.accept()).await.unwrap();
+    let mut connection = h2::server::handshake(socket).await.unwrap();
+    let (_request, mut respond) = soon(connection.accept()).await.unwrap().unwrap();
+    let mut trailers = http::HeaderMap::new();
+    tonic::Status::invalid_argument("no such game").add_header(&mut trailers).unwrap();
+    let mut body = respond.send_response(http::Response::new(()), false).unwrap();
+    body.send_trailers(trailers).unwrap();
+
+    // The connection sends only while it is polled.
+    let (exit, _) = tokio::join!(Exit::of(child), connection.accept());
+    assert_eq!((exit.status.code(), &*exit.stderr), (Some(2), "error: no such game\n"));
+}
+
+#[tokio::test]
 async fn play_explains_hints_undoes_and_names_the_first_blunder() {
     let game = run_with_input("play 10", b"undo\n3\nten\nhint\n1\nundo\n5\n2\n").await.success();
     assert_in_order(
