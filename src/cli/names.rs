@@ -46,3 +46,39 @@ pub enum Side {
     Alice,
     Bob,
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::ValueEnum;
+
+    use super::*;
+
+    /// The name as it is typed, and the number, of each value of a schema's enum but "unspecified".
+    fn schema_values(name: &str, prefix: &str) -> Vec<(String, i32)> {
+        let schema = proto::SCHEMA.get_enum_by_name(&format!("divisorgame.v1.{name}")).unwrap();
+        let typed = |name: &str| name.trim_start_matches(prefix).to_lowercase().replace('_', "-");
+        let values = schema.values().filter(|value| value.number() != 0);
+        values.map(|value| (typed(value.name()), value.number())).collect()
+    }
+
+    #[test]
+    fn the_command_line_offers_every_strategy_and_method() {
+        for (name, number) in schema_values("Strategy", "STRATEGY_") {
+            assert_eq!(Strategy::from_str(&name, false).map(Strategy::number), Ok(number));
+        }
+        for (name, number) in schema_values("SolveMethod", "SOLVE_METHOD_") {
+            assert_eq!(Method::from_str(&name, false).map(Method::number), Ok(number));
+        }
+    }
+
+    #[test]
+    fn the_page_offers_every_strategy() {
+        let setup = include_str!("../../web/setup.js");
+        for (name, _) in schema_values("Strategy", "STRATEGY_") {
+            assert!(
+                setup.contains(&format!("[\"{name}\", ")),
+                "SIDES in web/setup.js lacks {name}"
+            );
+        }
+    }
+}
