@@ -2,16 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::sign::CertifiedKey;
 use tokio_rustls::rustls::{self, RootCertStore};
 
-use crate::typed::quote;
-
-const CERTIFICATE: &str = "CERTIFICATE";
-const KEYS: [&str; 3] = ["PRIVATE KEY", "RSA PRIVATE KEY", "EC PRIVATE KEY"];
+/// What marks a line as the first or last of a certificate, however damaged the rest of it is.
+const MARKERS: [&str; 3] = ["-BEGIN CERTIFICATE-", "-END CERTIFICATE-", " TRUSTED CERTIFICATE-"];
 
 #[derive(PartialEq)]
 pub struct PemFile {
@@ -33,14 +31,19 @@ impl PemFile {
         for certificate in self.certificates()? {
             roots.add(certificate).with_context(|| self.invalid("certificate"))?;
         }
+        if self.count_lines_with(&["-BEGIN "]) > roots.len() {
+            tracing::warn!(file = ?self.path, "ignoring the PEM blocks that are not certificates");
+        }
         Ok(roots)
     }
 
     /// This file's certificate chain, with the private key that belongs to it.
     pub fn with_key(&self, key: &Self) -> anyhow::Result<CertifiedKey> {
-        let (chain, provider) =
-            (self.certificates()?, rustls::crypto::aws_lc_rs::default_provider());
-        CertifiedKey::from_der(chain, key.private_key()?, &provider).map_err(|error| match error {
+        let chain = self.certificates()?;
+        let private_key = PrivateKeyDer::from_pem_slice(key.text.as_bytes())
+            .with_context(|| format!("{:?} holds no unencrypted PEM private key", key.path))?;
+        let provider = rustls::crypto::aws_lc_rs::default_provider();
+        CertifiedKey::from_der(chain, private_key, &provider).map_err(|error| match error {
             rustls::Error::InconsistentKeys(_) => {
                 anyhow!(
                     "the key in {:?} does not match the certificate in {:?}",
@@ -56,55 +59,24 @@ impl PemFile {
     }
 
     fn certificates(&self) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-        ensure!(self.labels()?.contains(&CERTIFICATE), "{:?} holds no PEM certificate", self.path);
-        let found: Result<_, _> = CertificateDer::pem_slice_iter(self.text.as_bytes()).collect();
-        found.with_context(|| self.invalid("certificate"))
+        let found: Vec<_> = CertificateDer::pem_slice_iter(self.text.as_bytes())
+            .collect::<Result<_, _>>()
+            .with_context(|| self.invalid("certificate"))?;
+        // rustls skips a block that it does not recognise, which would lose an authority.
+        ensure!(
+            self.count_lines_with(&MARKERS) == 2 * found.len(),
+            "{:?} holds a certificate that cannot be read; each needs a plain BEGIN CERTIFICATE \
+             and END CERTIFICATE on lines of their own, as `openssl x509` prints them",
+            self.path
+        );
+        ensure!(!found.is_empty(), "{:?} holds no PEM certificate", self.path);
+        Ok(found)
     }
 
-    fn private_key(&self) -> anyhow::Result<PrivateKeyDer<'static>> {
-        // OpenSSL's older form keeps the usual label.
-        ensure!(!self.text.contains("4,ENCRYPTED"), "{:?} holds an encrypted key", self.path);
-        match self.labels()?.iter().filter(|label| KEYS.contains(label)).count() {
-            0 => bail!("{:?} holds no unencrypted PEM private key", self.path),
-            1 => {}
-            _ => tracing::warn!(file = ?self.path, "ignoring all private keys but the first"),
-        }
-        PrivateKeyDer::from_pem_slice(self.text.as_bytes()).context(self.invalid("private key"))
-    }
-
-    /// The label of each block. rustls passes over what it does not recognise without a word,
-    /// so a damaged marker is refused here, and a block of no use is warned of.
-    fn labels(&self) -> anyhow::Result<Vec<&str>> {
-        let (path, mut labels, mut open) = (&self.path, Vec::new(), None);
-        let lines = self.text.split('\n').zip(1..);
-        for (line, number) in lines.flat_map(|(line, at)| line.split('\r').map(move |l| (l, at))) {
-            if line.starts_with('#') || !(line.contains("-BEGIN ") || line.contains("-END ")) {
-                continue;
-            }
-            let label = |start| line.trim_end().strip_prefix(start)?.strip_suffix("-----");
-            match (open.take(), label("-----BEGIN "), label("-----END ")) {
-                (None, Some(begun), _) if !begun.contains("--") => open = Some(begun),
-                (Some(begun), _, Some(ended)) if begun == ended => labels.push(begun),
-                _ => bail!(
-                    "line {number} of {path:?} is {}, but each BEGIN needs its END, and each \
-                     a line of its own with no indent",
-                    quote(line)
-                ),
-            }
-        }
-        ensure!(open.is_none(), "{path:?} ends in the middle of a block");
-        for &label in &labels {
-            match label {
-                "TRUSTED CERTIFICATE" => bail!(
-                    "{path:?} holds a TRUSTED CERTIFICATE, whose trust settings cannot be kept; \
-                     `openssl x509 -in FILE` prints it plain"
-                ),
-                CERTIFICATE | "EC PARAMETERS" => {}
-                _ if KEYS.contains(&label) => {}
-                _ => tracing::warn!(file = ?path, label, "ignoring a PEM block"),
-            }
-        }
-        Ok(labels)
+    /// Counts the lines that hold one of `markers` and are not commented out.
+    fn count_lines_with(&self, markers: &[&str]) -> usize {
+        let lines = self.text.split(['\n', '\r']).filter(|line| !line.starts_with('#'));
+        lines.filter(|line| markers.iter().any(|marker| line.contains(marker))).count()
     }
 
     fn invalid(&self, what: &str) -> String {

@@ -1,12 +1,14 @@
 //! Reaching a running server.
 
 use std::error::Error;
+use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail};
 use http::Uri;
 use http::uri::Scheme;
+use tokio_rustls::rustls::{self, CertificateError};
 use tonic::Status;
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint, Identity};
 
@@ -67,7 +69,7 @@ impl Remote {
 
     fn tls(&self, server: &Uri) -> anyhow::Result<ClientTlsConfig> {
         // These commands keep no log, but a skipped PEM block must be told of.
-        let warnings = tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false);
+        let warnings = tracing_subscriber::fmt().with_writer(io::stderr).with_ansi(false);
         let _told =
             tracing::subscriber::set_default(warnings.without_time().with_target(false).finish());
         // A certificate names an IPv6 address without the URL's brackets.
@@ -97,20 +99,38 @@ pub fn failure(server: &Uri, status: &Status) -> anyhow::Error {
 
 /// Names the address and the deepest cause; the layers above it say only "transport error".
 pub fn unreachable(server: &Uri, error: &(dyn Error + 'static)) -> anyhow::Error {
-    let cause = anyhow::Chain::new(error).last().unwrap_or(error).to_string();
-    // rustls gives the last two when a trusted authority merely has the signer's name.
-    let distrust = ["UnknownIssuer", "BadSignature", "UnsupportedSignatureAlgorithmForPublicKey"];
-    let (cause, advice) = if distrust.iter().any(|name| cause.contains(name)) {
-        ("no trusted authority signed its certificate", "name one with --ca-cert")
-    } else if cause.contains("CaUsedAsEndEntity") {
-        (&*cause, "a self-signed certificate needs basicConstraints=CA:FALSE")
-    } else {
-        (
-            &*cause,
-            "check that a server runs there, with a connection to spare and matching TLS flags, such as --ca-cert",
-        )
+    let cause = anyhow::Chain::new(error).last().unwrap_or(error);
+    let advice = match certificate_error(cause) {
+        // rustls gives the last two when a trusted authority merely has the signer's name.
+        Some(
+            CertificateError::UnknownIssuer
+            | CertificateError::BadSignature
+            | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. },
+        ) => {
+            return anyhow!(
+                "no answer from {server}: no trusted authority signed its certificate; name one \
+                 with --ca-cert"
+            );
+        }
+        Some(CertificateError::Other(other))
+            if other.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity) =>
+        {
+            "a self-signed certificate needs basicConstraints=CA:FALSE"
+        }
+        _ => {
+            "check that a server runs there, with a connection to spare and matching TLS flags, \
+             such as --ca-cert"
+        }
     };
-    anyhow!("no answer from {server}: {}; {advice}", printable(cause))
+    anyhow!("no answer from {server}: {}; {advice}", printable(&cause.to_string()))
+}
+
+/// tokio-rustls wraps its errors in an `io::Error`, which does not list them as its source.
+fn certificate_error<'a>(cause: &'a (dyn Error + 'static)) -> Option<&'a CertificateError> {
+    match cause.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref()? {
+        rustls::Error::InvalidCertificate(error) => Some(error),
+        _ => None,
+    }
 }
 
 fn address(text: &str) -> Result<Uri, String> {

@@ -98,6 +98,16 @@ async fn tls_serves_those_who_trust_it() {
 }
 
 #[tokio::test]
+async fn an_authority_that_is_served_as_a_certificate_is_explained() {
+    let files = Files::new();
+    let authority = issuer("ca", KeyPair::from_pem(&files.read("server.key")).unwrap());
+    files.replace("server.pem", &authority.pem());
+    let server = files.serve("").await;
+    let call = format!("health --server {} --ca-cert server.pem", server.address);
+    files.run(&call).await.assert_failure(1, &["basicConstraints=CA:FALSE"]);
+}
+
+#[tokio::test]
 async fn mutual_tls_refuses_strangers() {
     let files = Files::new();
     let server = files.serve("--tls-client-ca ca.pem").await;
@@ -273,7 +283,7 @@ async fn a_certificate_that_rustls_takes_is_served_though_its_dates_cannot_be_re
 }
 
 #[tokio::test]
-async fn no_pem_block_is_skipped_in_silence() {
+async fn no_authority_is_skipped_in_silence() {
     let files = Files::new();
     let (ours, other) = (files.read("ca.pem"), files.read("other-ca.pem"));
     let unused = "-----BEGIN X509 CRL-----\nAAAA\n-----END X509 CRL-----\n";
@@ -281,6 +291,7 @@ async fn no_pem_block_is_skipped_in_silence() {
         (format!("\u{feff}{ours}{other}"), false),
         (format!("subject=x\n{other}\u{feff}{ours}").replace('\n', "\r\n"), false),
         (ours.replace("CERTIFICATE", "X509 CERTIFICATE") + &other, false),
+        (format!("#{}\n{ours}", other.replace('\n', "\n#")), false),
         (format!("{unused}{ours}"), true),
     ] {
         files.replace("bundle.pem", &text);
@@ -288,22 +299,23 @@ async fn no_pem_block_is_skipped_in_silence() {
         let call = format!("health --server {} --cert client.pem --key client.key", server.address);
         let client = files.run(&format!("{call} --ca-cert bundle.pem")).await;
         for exit in [client, server.stop(Signal::SIGTERM).await] {
-            assert!(exit.status.success() && exit.stderr.contains("X509 CRL") == warns, "{exit:?}");
+            assert!(exit.status.success() && exit.stderr.contains("ignoring") == warns, "{exit:?}");
         }
     }
-    for (text, phrase) in [
-        (format!("{}{other}", ours.trim_end()), "a line of its own"),
-        (ours.replace('\n', " "), "a line of its own"),
-        (format!("{other}  {ours}"), "no indent"),
-        (format!("{}\n{other}", &ours[..200]), "needs its END"),
-        (format!("{other}{}", &ours[..200]), "middle of a block"),
-        (ours.replace("CERTIFICATE", "TRUSTED CERTIFICATE") + &other, "openssl x509"),
+    for text in [
+        format!("{}{other}", ours.trim_end()),
+        ours.replace('\n', " ") + "\n" + &other,
+        format!("{other}  {ours}"),
+        format!("{other}{}", &ours[200..]),
+        format!("{}\n{other}", &ours[..200]),
+        format!("{other}{}", &ours[..200]),
+        ours.replace("CERTIFICATE", "TRUSTED CERTIFICATE") + &other,
     ] {
         files.replace("bundle.pem", &text);
         let flags = "--listen 127.0.0.1:0 --tls-cert server.pem --tls-key server.key";
         files
             .run(&format!("{flags} --tls-client-ca bundle.pem"))
             .await
-            .assert_failure(1, &["bundle.pem", phrase]);
+            .assert_failure(1, &["bundle.pem", "certificate"]);
     }
 }
