@@ -5,8 +5,6 @@ use std::net::{SocketAddr, TcpListener};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, ensure};
-use nix::time::ClockId;
-use nix::unistd::Pid;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig};
 
 use crate::proto::divisor_game_service_client::DivisorGameServiceClient;
@@ -107,9 +105,18 @@ impl Server {
     }
 
     /// User and system time, over all threads.
+    #[cfg(target_os = "linux")]
     pub fn cpu_seconds(&self) -> anyhow::Result<f64> {
+        use nix::time::ClockId;
+        use nix::unistd::Pid;
+
         let clock = ClockId::pid_cpu_clock_id(Pid::from_raw(self.child.id() as i32))?;
         Ok(std::time::Duration::from(clock.now()?).as_secs_f64())
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn cpu_seconds(&self) -> anyhow::Result<f64> {
+        anyhow::bail!("measuring a server needs Linux")
     }
 
     /// `VmRSS` is resident memory, and `VmHWM` its peak.

@@ -3,6 +3,7 @@
 use divisor_game::proto::{
     BatchSolveRequest, ListMovesRequest, Move, PlayGameRequest, SolveRequest,
 };
+#[cfg(unix)]
 use nix::sys::signal::Signal;
 use proptest::collection::vec;
 use proptest::option;
@@ -23,6 +24,7 @@ fn padded(size: usize) -> Vec<u8> {
     bytes
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn broken_requests_fail_alone_and_stay_out_of_the_log() {
     let mut server = Server::start("").await;
@@ -121,6 +123,7 @@ fn any_game() -> impl Strategy<Value = PlayGameRequest> {
         )
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn arbitrary_requests_get_an_answer_or_a_listed_error() {
     let server = Server::start("").await;

@@ -1,5 +1,6 @@
 //! The client commands.
 
+#[cfg(unix)]
 use nix::sys::signal::Signal;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::TcpListener;
@@ -269,7 +270,7 @@ async fn replay_survives_a_server_that_is_killed_and_started_again() {
     while let Some(line) = next_line(&mut lines).await {
         seen.push(line);
         if [2, 6].contains(&seen.len()) {
-            server.stop(Signal::SIGKILL).await;
+            server.child.kill().await.unwrap();
             server = Server::start(&format!("--listen {address}")).await;
         }
     }
@@ -322,9 +323,13 @@ async fn play_explains_hints_undoes_and_names_the_first_blunder() {
 }
 
 #[tokio::test]
-async fn play_ends_cleanly_without_input_or_on_an_interrupt() {
+async fn play_ends_cleanly_without_input() {
     assert_in_order(&run("play 10").await.success(), &["The game stops at 10", "no blunder"]);
+}
 
+#[cfg(unix)]
+#[tokio::test]
+async fn play_ends_cleanly_on_an_interrupt() {
     let mut child = launch("play 10");
     let (_open, mut lines) = (child.stdin.take(), lines_of(&mut child));
     next_line(&mut lines).await;

@@ -8,7 +8,9 @@ use divisor_game::proto::play_game_response::Event;
 use divisor_game::proto::{
     DivisorGameServiceClient, Move, PlayGameRequest, PlayGameResponse, SolveRequest, Strategy,
 };
+#[cfg(unix)]
 use nix::sys::signal::{Signal, kill};
+#[cfg(unix)]
 use nix::unistd::Pid;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
@@ -51,10 +53,13 @@ pub fn samples<S: proptest::strategy::Strategy>(strategy: S, count: usize) -> Ve
 pub fn program(path: &str) -> Command {
     let mut command = Command::new(path);
     command.env_clear().kill_on_drop(true);
+    // Windows opens no socket without this one.
+    command.envs(std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root)));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }
 
+#[cfg(unix)]
 pub fn signal(child: &Child, signal: Signal) {
     kill(Pid::from_raw(child.id().unwrap() as i32), signal).unwrap();
 }
@@ -156,6 +161,7 @@ impl Server {
         Client::new(self.channel().await)
     }
 
+    #[cfg(unix)]
     pub async fn stop(self, with: Signal) -> Exit {
         signal(&self.child, with);
         Exit::of(self.child).await

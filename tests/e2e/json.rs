@@ -1,5 +1,6 @@
 //! JSON over HTTP, the page and `/healthz`. `tests/browser` has a stock Connect client.
 
+#[cfg(unix)]
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -162,6 +163,7 @@ async fn a_deadline_is_a_plain_error_or_a_last_line() {
     assert_refused(nonsense, (400, "invalid_argument", "INVALID_JSON"), "Connect-Timeout-Ms");
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn lines_come_as_they_are_played_and_a_shutdown_is_the_last() {
     let server = Server::start("--shutdown-grace 100ms").await;

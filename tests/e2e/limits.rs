@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use divisor_game::proto::PlayGameRequest;
+#[cfg(unix)]
 use nix::sys::signal::Signal;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -60,6 +61,7 @@ async fn a_deadline_frees_the_slot_of_an_unread_game() {
     server.assert_free_slots(1).await;
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn a_client_that_freezes_or_dies_gives_everything_back() {
     for (how, pace) in [(Signal::SIGSTOP, "0s"), (Signal::SIGSTOP, "60s"), (Signal::SIGKILL, "60s")]

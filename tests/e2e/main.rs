@@ -1,5 +1,7 @@
 //! The real binary, through real sockets.
 
+#![cfg_attr(not(unix), allow(dead_code, unused_imports, reason = "the tests of signals use them"))]
+
 mod analysis;
 mod bad_bytes;
 mod commands;
@@ -15,6 +17,7 @@ mod play_game;
 mod protocol;
 mod raw;
 mod settings;
+#[cfg(unix)]
 mod shutdown;
 mod solve;
 mod startup;

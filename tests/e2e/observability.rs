@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::net::SocketAddr;
 
+#[cfg(unix)]
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
@@ -72,6 +73,7 @@ async fn metrics_count_calls_by_their_final_code() {
     assert!(http1(address, "GET /", &[], b"").await.0.contains("404"));
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn the_log_has_start_stop_and_one_warning_for_many_refusals() {
     let server = Server::start("--max-streams 1 --log-format json").await;
@@ -123,6 +125,7 @@ async fn a_calls_line_says_who_asked_what() {
     assert!(line["peer"].as_str().unwrap().starts_with("127.0.0.1:"));
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn slow_unary_calls_get_one_warning() {
     let server = Server::start("").await;
@@ -140,6 +143,7 @@ async fn slow_unary_calls_get_one_warning() {
     assert!(matches!(warnings[..], [one] if one.contains("Solve")), "{log}");
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn a_log_that_nobody_reads_loses_lines_and_stalls_nothing() {
     let mut command = program(BINARY);
@@ -154,6 +158,7 @@ async fn a_log_that_nobody_reads_loses_lines_and_stalls_nothing() {
     assert!(soon(server.child.wait()).await.unwrap().success());
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn a_filter_that_cannot_mean_what_it_says_gets_a_warning_and_the_default() {
     for (filter, warns, informs) in [

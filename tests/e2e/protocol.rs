@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use divisor_game::proto::SolveResponse;
+#[cfg(unix)]
 use nix::sys::signal::Signal;
 use prost::Message;
 use tokio::io::AsyncWriteExt;
@@ -39,6 +40,7 @@ async fn the_deadline_starts_at_the_headers_of_any_call() {
     }
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn a_request_that_never_ends_is_told_of_the_shutdown() {
     let server = Server::start("--shutdown-grace 100ms").await;
@@ -114,6 +116,7 @@ async fn headers_may_have_64_kibibytes() {
     }
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn what_is_not_grpc_gets_one_line_and_runs_nothing() {
     let server = Server::spawn(program(BINARY).env("RUST_LOG", "divisor_game=debug")).await;

@@ -1,5 +1,6 @@
 //! Flags and variables, as templates and env files write them.
 
+#[cfg(unix)]
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
@@ -84,6 +85,7 @@ async fn help_and_version_work_after_a_flag() {
     assert!(run("--table-limit 1000 -V").await.success().contains(env!("CARGO_PKG_VERSION")));
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn a_mistyped_variable_gets_a_warning_and_those_of_kubernetes_do_not() {
     let link = "tcp://127.0.0.1:9090";

@@ -1,6 +1,7 @@
 //! What `serve` does before its first call, and what it offers beside the game.
 
 use futures_util::stream;
+#[cfg(unix)]
 use nix::sys::signal::Signal;
 use prost::Message;
 use tonic_health::pb::HealthCheckRequest;
@@ -9,6 +10,7 @@ use tonic_health::pb::health_client::HealthClient;
 
 use crate::harness::*;
 
+#[cfg(unix)]
 #[tokio::test]
 async fn without_arguments_it_serves_until_interrupted() {
     let server = Server::spawn(&mut program(BINARY)).await;
@@ -22,7 +24,8 @@ async fn a_taken_port_fails_before_the_table_is_built() {
     let server = Server::start("").await;
     let address = server.address.to_string();
     let exit = run(&format!("serve --listen {address} --table-limit 2147483647")).await;
-    exit.assert_failure(1, &[&address, "in use"]);
+    let in_use = std::net::TcpListener::bind(&address).unwrap_err().to_string();
+    exit.assert_failure(1, &[&address, &in_use]);
     assert!(!exit.stderr.contains("the table"), "{exit:?}");
 }
 

@@ -1,6 +1,8 @@
+#[cfg(unix)]
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
 
+#[cfg(unix)]
 use nix::sys::signal::Signal;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
@@ -52,7 +54,13 @@ impl Files {
         std::fs::read_to_string(self.0.path().join(name)).unwrap()
     }
 
+    #[cfg(not(unix))]
+    fn replace(&self, name: &str, text: &str) {
+        std::fs::write(self.0.path().join(name), text).unwrap();
+    }
+
     /// Swaps a symlink, as Kubernetes does.
+    #[cfg(unix)]
     fn replace(&self, name: &str, text: &str) {
         let (target, dir) = (tempfile::NamedTempFile::new_in(&self.0).unwrap(), self.0.path());
         std::fs::write(&target, text).unwrap();
@@ -135,8 +143,10 @@ async fn a_tls_flag_never_falls_back_to_plaintext() {
 async fn a_bad_file_is_named_with_the_cause() {
     let files = Files::new();
     let server = Server::start("").await;
+    let not_found = std::fs::read(files.0.path().join("absent.pem")).unwrap_err();
+    let cannot_read = format!("cannot read \"absent.pem\": {not_found}");
     for (cert, key, ca, phrase) in [
-        ("absent.pem", "server.key", "ca.pem", "cannot read \"absent.pem\": No such file"),
+        ("absent.pem", "server.key", "ca.pem", cannot_read.as_str()),
         ("server.key", "server.key", "ca.pem", "\"server.key\" holds no PEM certificate"),
         (
             "server.pem",
@@ -193,6 +203,7 @@ async fn http1_is_offered_for_browsers_and_proxies() {
     assert!(String::from_utf8(until_closed(stream).await).unwrap().contains("PLAYER_ALICE"));
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn changed_files_are_taken_up_and_broken_ones_are_not() {
     let files = Files::new();
@@ -237,6 +248,7 @@ async fn changed_files_are_taken_up_and_broken_ones_are_not() {
     server.log_line("reloaded").await;
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn without_tls_a_hangup_ends_the_server() {
     // Under `nohup` a child inherits an ignored signal, but one that we handle is reset.
@@ -245,6 +257,7 @@ async fn without_tls_a_hangup_ends_the_server() {
     assert_eq!(exit.status.signal(), Some(Signal::SIGHUP as i32));
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn a_certificate_near_or_past_its_end_gets_a_warning() {
     let files = Files::new();
@@ -282,6 +295,7 @@ async fn a_certificate_that_rustls_takes_is_served_though_its_dates_cannot_be_re
     files.serve("").await.log_line("cannot tell when").await;
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn no_authority_is_skipped_in_silence() {
     let files = Files::new();
