@@ -10,7 +10,9 @@ use divisor_game::cli::{BadUsage, Command, Reported};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    // To keep its heap in small pages, mimalloc turns huge ones off. The table asks for them.
+    // The heap is meant to be in small pages, which can be given back one by one, and the table
+    // in huge ones. mimalloc's `no_thp` gives the first, but by forbidding huge pages to the whole
+    // process. This lifts that ban; mimalloc still never asks for them.
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::disable_transparent_huge_pages(false);
 

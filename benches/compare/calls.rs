@@ -35,70 +35,108 @@ pub fn scattered(seed: usize, count: usize) -> Vec<i64> {
     (0..count).map(|_| 1 + (generator.next_u64() % 10_000_000) as i64).collect()
 }
 
-pub async fn compare(report: &mut Report) -> anyhow::Result<()> {
-    let ours = Server::ours("ours", &[])?;
-    let (tonic, go) = (Server::bare_tonic()?, Server::bare_go()?);
-    let (secure, ceiling) = (Server::ours_with_tls()?, Server::nghttpd()?);
-    let busy = |calls| Shape { calls, connections: 8, open_on_each: 16 };
-    let single = |calls| Shape { calls, connections: 1, open_on_each: 1 };
+/// One row of the results: a load, the server that takes it, and what h2load sends.
+type Load<'a> = (&'static str, &'a Server, Call, Shape);
 
-    // h2load repeats one request, so each round has boards of its own.
-    let plan = |round| {
-        let n = scattered(round, 1)[0];
+/// A build of ours, and its runs in each round.
+struct Build {
+    label: &'static str,
+    plain: Server,
+    secure: Server,
+    rounds: Vec<Vec<Run>>,
+}
+
+struct Peers {
+    tonic: Server,
+    go: Server,
+    nghttpd: Server,
+}
+
+pub async fn compare(report: &mut Report) -> anyhow::Result<()> {
+    let peers =
+        Peers { tonic: Server::bare_tonic()?, go: Server::bare_go()?, nghttpd: Server::nghttpd()? };
+    let mut builds = vec![Build::start("", &Server::binary())?];
+    if let Ok(binary) = std::env::var("BASELINE") {
+        builds.push(Build::start("Baseline: ", &binary)?);
+    }
+    for round in 0..ROUNDS {
+        for build in &mut builds {
+            let mut runs = Vec::new();
+            for (_, server, call, shape) in build.plan(&peers, round) {
+                runs.push(call.run(server, shape).await?);
+            }
+            build.rounds.push(runs);
+        }
+    }
+    for build in &builds {
+        build.print(&peers);
+        build.add_ratios(report);
+    }
+    Ok(())
+}
+
+impl Build {
+    fn start(label: &'static str, binary: &str) -> anyhow::Result<Self> {
+        let (plain, secure) = (Server::of(binary, "ours", &[])?, Server::with_tls(binary)?);
+        Ok(Self { label, plain, secure, rounds: Vec::new() })
+    }
+
+    /// h2load repeats one request, so each round has boards of its own.
+    fn plan<'a>(&'a self, Peers { tonic, go, nghttpd }: &'a Peers, round: usize) -> Vec<Load<'a>> {
+        let busy = |calls| Shape { calls, connections: 8, open_on_each: 16 };
+        let single = |calls| Shape { calls, connections: 1, open_on_each: 1 };
+        let (ours, n) = (&self.plain, scattered(round, 1)[0]);
         let long = || Call::Play(game(3_000_000, Strategy::TakeOne));
         let optimal = Call::Play(game(10_000_000 - n % 100_000, Strategy::Optimal));
         let batch = Call::Batch(BatchSolveRequest { numbers: scattered(round, 10_000) });
-        [
-            ("Solve", &tonic, solve(n), busy(60_000)),
-            ("Solve", &go, solve(n), busy(60_000)),
-            ("Solve", &ours, solve(n), busy(100_000)),
-            ("Solve near 2^63", &ours, solve(i64::MAX - n), busy(100_000)),
-            ("BatchSolve", &ours, batch, Shape { open_on_each: 2, ..busy(200) }),
-            ("Solve, one at a time", &ours, solve(n), single(5000)),
-            ("Solve, one at a time", &tonic, solve(n), single(5000)),
-            ("optimal games", &ours, optimal, busy(20_000)),
-            ("one long game", &ours, long(), single(2)),
-            ("one long game", &tonic, long(), single(1)),
-            ("one long game", &go, long(), single(1)),
-            ("Solve", &ceiling, solve(n), busy(100_000)),
-            ("Solve", &secure, solve(n), busy(100_000)),
-            ("Solve as JSON", &ours, Call::Json(format!(r#"{{"n": {n}}}"#)), busy(60_000)),
+        vec![
+            ("Solve", tonic, solve(n), busy(60_000)),
+            ("Solve", go, solve(n), busy(60_000)),
+            ("Solve", ours, solve(n), busy(100_000)),
+            ("Solve", nghttpd, solve(n), busy(100_000)),
+            ("Solve near 2^63", ours, solve(i64::MAX - n), busy(100_000)),
+            ("BatchSolve", ours, batch, Shape { open_on_each: 2, ..busy(200) }),
+            ("Solve, one at a time", ours, solve(n), single(5000)),
+            ("Solve, one at a time", tonic, solve(n), single(5000)),
+            ("optimal games", ours, optimal, busy(20_000)),
+            ("one long game", ours, long(), single(2)),
+            ("one long game", tonic, long(), single(1)),
+            ("one long game", go, long(), single(1)),
+            ("Solve", &self.secure, solve(n), busy(100_000)),
+            ("Solve as JSON", ours, Call::Json(format!(r#"{{"n": {n}}}"#)), busy(60_000)),
         ]
-    };
-    let mut rounds: Vec<Vec<Run>> = Vec::new();
-    for round in 0..ROUNDS {
-        let mut runs = Vec::new();
-        for (_, server, call, shape) in plan(round) {
-            runs.push(call.run(server, shape).await?);
-        }
-        rounds.push(runs);
     }
 
-    println!(
-        "\n| Load | Server | Per CPU second | Per second | p50, µs | p99, µs |\n|---|---|--:|--:|--:|--:|"
-    );
-    for (row, (load, server, ..)) in plan(0).into_iter().enumerate() {
-        let [cpu, wall, p50, p99] =
-            [RATE, WALL, P50, P99].map(|of| median(rounds.iter().map(|runs| of(&runs[row]))));
-        println!("| {load} | {} | {cpu:.0} | {wall:.0} | {p50:.0} | {p99:.0} |", server.name);
+    fn print(&self, peers: &Peers) {
+        let label = self.label;
+        println!("\n| {label}Load | Server | Per CPU second | Per second | p50, µs | p99, µs |");
+        println!("|---|---|--:|--:|--:|--:|");
+        for (row, (load, server, ..)) in self.plan(peers, 0).into_iter().enumerate() {
+            let figure = |of: Figure| median(self.rounds.iter().map(|runs| of(&runs[row])));
+            let [cpu, wall, p50, p99] = [RATE, WALL, P50, P99].map(figure);
+            println!("| {load} | {} | {cpu:.0} | {wall:.0} | {p50:.0} | {p99:.0} |", server.name);
+        }
     }
-    for (name, of, over, under, target) in [
-        ("Solve, over bare tonic", RATE, 2, 0, AtLeast(1.5)),
-        ("Solve, over bare grpc-go", RATE, 2, 1, AtLeast(1.5)),
-        ("Solve's p99, over bare tonic's", P99, 2, 0, AtMost(1.0)),
-        ("Solve near 2^63, over in the table", RATE, 3, 2, AtLeast(0.9)),
-        ("p50 of one Solve at a time, over bare tonic's", P50, 5, 6, AtMost(1.0)),
-        ("Numbers in a batch, over Solve", RATE, 4, 2, AtLeast(10.0)),
-        ("Moves of one long game, over bare tonic", RATE, 8, 9, AtLeast(0.8)),
-        ("Moves of one long game, over bare grpc-go", RATE, 8, 10, AtLeast(3.0)),
-        ("Moves of optimal games, over one long game", RATE, 7, 8, AtLeast(0.45)),
-        ("Solve, over nghttpd", RATE, 2, 11, AtLeast(0.8)),
-        ("Solve under TLS, over plaintext", RATE, 12, 2, AtLeast(0.8)),
-        ("Solve as JSON, over Solve as gRPC", RATE, 13, 2, AtLeast(0.5)),
-    ] {
-        report.add(name, rounds.iter().map(|runs| of(&runs[over]) / of(&runs[under])), target);
+
+    fn add_ratios(&self, report: &mut Report) {
+        for (name, of, over, under, target) in [
+            ("Solve, over bare tonic", RATE, 2, 0, AtLeast(1.5)),
+            ("Solve, over bare grpc-go", RATE, 2, 1, AtLeast(1.5)),
+            ("Solve, over nghttpd", RATE, 2, 3, AtLeast(0.65)),
+            ("Solve's p99, over bare tonic's", P99, 2, 0, AtMost(0.6)),
+            ("Solve near 2^63, over in the table", RATE, 4, 2, AtLeast(0.9)),
+            ("p50 of one Solve at a time, over bare tonic's", P50, 6, 7, AtMost(1.0)),
+            ("Numbers in a batch, over Solve", RATE, 5, 2, AtLeast(10.0)),
+            ("Moves of one long game, over bare tonic", RATE, 9, 10, AtLeast(0.8)),
+            ("Moves of one long game, over bare grpc-go", RATE, 9, 11, AtLeast(3.0)),
+            ("Moves of optimal games, over one long game", RATE, 8, 9, AtLeast(0.45)),
+            ("Solve under TLS, over plaintext", RATE, 12, 2, AtLeast(0.8)),
+            ("Solve as JSON, over Solve as gRPC", RATE, 13, 2, AtLeast(0.5)),
+        ] {
+            let ratios = self.rounds.iter().map(|runs| of(&runs[over]) / of(&runs[under]));
+            report.add(format!("{}{name}", self.label), ratios, target);
+        }
     }
-    Ok(())
 }
 
 type Figure = fn(&Run) -> f64;

@@ -24,22 +24,27 @@ pub struct Server {
 }
 
 impl Server {
-    /// The shipped binary, or the one in `$BINARY`, with its defaults but for `flags` and a free port.
-    pub fn ours(name: &'static str, flags: &[&str]) -> anyhow::Result<Self> {
-        let other_build = std::env::var("BINARY");
-        let mut command =
-            Command::new(other_build.as_deref().unwrap_or(env!("CARGO_BIN_EXE_divisor-game")));
-        Self::start(
-            name,
-            command.env_clear().args(["serve", "--listen", "127.0.0.1:0"]).args(flags),
-        )
+    /// The shipped binary, or the one in `$BINARY`.
+    pub fn binary() -> String {
+        std::env::var("BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_divisor-game").to_owned())
     }
 
-    pub fn ours_with_tls() -> anyhow::Result<Self> {
+    pub fn ours(name: &'static str, flags: &[&str]) -> anyhow::Result<Self> {
+        Self::of(&Self::binary(), name, flags)
+    }
+
+    /// A build of ours, with its defaults but for `flags` and a free port.
+    pub fn of(binary: &str, name: &'static str, flags: &[&str]) -> anyhow::Result<Self> {
+        let mut command = Command::new(binary);
+        command.env_clear().args(["serve", "--listen", "127.0.0.1:0"]).args(flags);
+        Self::start(name, &mut command)
+    }
+
+    pub fn with_tls(binary: &str) -> anyhow::Result<Self> {
         let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
         let pem = concat!(env!("CARGO_TARGET_TMPDIR"), "/identity.pem");
         std::fs::write(pem, made.cert.pem() + &made.signing_key.serialize_pem())?;
-        let mut server = Self::ours("ours, TLS", &["--tls-cert", pem, "--tls-key", pem])?;
+        let mut server = Self::of(binary, "ours, TLS", &["--tls-cert", pem, "--tls-key", pem])?;
         server.certificate = Some(made.cert.pem());
         Ok(server)
     }

@@ -27,18 +27,18 @@ impl Target {
 
 #[derive(Default)]
 pub struct Report {
-    rows: Vec<(&'static str, Vec<f64>, Target)>,
+    rows: Vec<(String, Vec<f64>, Target)>,
 }
 
 impl Report {
     /// Takes one ratio from each round.
     pub fn add(
         &mut self,
-        name: &'static str,
+        name: impl Into<String>,
         ratios: impl IntoIterator<Item = f64>,
         target: Target,
     ) {
-        self.rows.push((name, ratios.into_iter().collect(), target));
+        self.rows.push((name.into(), ratios.into_iter().collect(), target));
     }
 
     pub fn print(&self) {

@@ -12,7 +12,6 @@ use super::output::printable;
 use super::remote::{self, Remote};
 use crate::game::Table;
 use crate::proto::{DivisorGameServiceClient, DivisorGameServiceServer};
-use crate::service::limits::Limits;
 use crate::service::{GameService, Shared};
 use crate::typed;
 
@@ -54,7 +53,7 @@ impl Backend {
     }
 
     fn local(limit: u32, built: u32) -> anyhow::Result<Self> {
-        let shared = Shared::new(Table::build(built, |_| ())?, Limits::new(usize::MAX, 1));
+        let shared = Shared::new(Table::build(built, |_| ())?, usize::MAX, 1);
         let server = DivisorGameServiceServer::new(GameService::new(&shared));
         let server = ServiceExt::<Request<Body>>::map_err(server, BoxError::from);
         Ok(Self::Local { limit, built, client: Client::new(BoxCloneService::new(server)) })

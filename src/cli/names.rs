@@ -24,14 +24,14 @@ impl Strategy {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Method {
+pub enum MethodName {
     Table,
     Parity,
     #[value(alias = "memoised-search")]
     MemoizedSearch,
 }
 
-impl Method {
+impl MethodName {
     pub fn number(self) -> i32 {
         i32::from(match self {
             Self::Table => proto::SolveMethod::Table,
@@ -67,7 +67,7 @@ mod tests {
             assert_eq!(Strategy::from_str(&name, false).map(Strategy::number), Ok(number));
         }
         for (name, number) in schema_values("SolveMethod", "SOLVE_METHOD_") {
-            assert_eq!(Method::from_str(&name, false).map(Method::number), Ok(number));
+            assert_eq!(MethodName::from_str(&name, false).map(MethodName::number), Ok(number));
         }
     }
 

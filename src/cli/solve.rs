@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use anyhow::Context;
 
 use super::backend::{Backend, Where};
-use super::names::Method;
+use super::names::MethodName;
 use super::output::{Format, HEADING, Output, or, printable, width};
 use super::{BadUsage, stdin};
 use crate::proto::{BatchSolveRequest, SolveRequest, SolveResponse};
@@ -20,7 +20,7 @@ pub struct Solve {
     sources: Vec<Source>,
     /// How to decide the winner [default: the table where it reaches, else parity]
     #[arg(long, ignore_case = true)]
-    method: Option<Method>,
+    method: Option<MethodName>,
     /// Say why the winner wins
     #[arg(long)]
     explain: bool,
@@ -72,7 +72,7 @@ struct Solver {
     backend: Backend,
     out: Output,
     columns: Columns,
-    method: Option<Method>,
+    method: Option<MethodName>,
     explain: bool,
 }
 
@@ -103,7 +103,7 @@ impl Solver {
     async fn solve(&mut self, numbers: Vec<i64>) -> anyhow::Result<()> {
         // The table method must fail as a server does, naming the same limit.
         let reach = |&n| {
-            if self.method == Some(Method::Table) { n } else { self.backend.reach_of_moves(n) }
+            if self.method == Some(MethodName::Table) { n } else { self.backend.reach_of_moves(n) }
         };
         let reach = numbers.iter().map(reach).max().unwrap_or(1);
         let mut client = self.backend.client(reach)?;
@@ -114,7 +114,7 @@ impl Solver {
             return Ok(self.print(&results)?);
         }
         for n in numbers {
-            let method = self.method.map_or(0, Method::number);
+            let method = self.method.map_or(0, MethodName::number);
             let answer = client.solve(SolveRequest { n, method, explain: self.explain }).await;
             self.print(&[answer.map_err(|status| self.backend.failure(status))?.into_inner()])?;
         }

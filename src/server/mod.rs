@@ -31,14 +31,11 @@ use tracing::{info, warn};
 
 use self::call::Services;
 pub(crate) use self::observe::DROPPED_LINES;
-use self::observe::Metrics;
-use self::router::StandardServices;
 pub use self::settings::Settings;
 use self::shutdown::{Phase, Trigger};
 use self::transport::{Listener, Tls, Transport, Workers, metrics_port};
 use crate::game::Table;
 use crate::service::Shared;
-use crate::service::limits::Limits;
 use crate::typed::reachable;
 
 /// How long clients have to read that their calls were ended, once the grace period is over.
@@ -76,17 +73,15 @@ impl Server {
         let metrics_listener = settings.metrics_listen.map(bind).transpose()?;
 
         let (table, build_time) = build_table(settings.table_limit)?;
-        let shared = Shared::new(table, Limits::new(settings.max_memory(), settings.max_streams));
-        let metrics = Arc::new(Metrics::new()?);
-        metrics.watch(&shared, build_time)?;
+        let shared = Shared::new(table, settings.max_memory(), settings.max_streams);
+        let (shutdown, signal) = shutdown::channel();
+        let services = Services::new(shared, signal)?;
+        services.metrics.watch(&services.shared, build_time)?;
         if let Some(tls) = tls.clone() {
-            let expiry = move || tls.expiry();
-            metrics.gauge("tls_expiry_timestamp_seconds", "The certificate's end.", expiry)?;
+            let name = "tls_expiry_timestamp_seconds";
+            services.metrics.gauge(name, "The certificate's end.", move || tls.expiry())?;
         }
 
-        let (shutdown, signal) = shutdown::channel();
-        let standard = StandardServices::new(signal.clone())?;
-        let services = Services { shared, standard, metrics, shutdown: signal };
         let transport = Transport::new(&settings, tls.clone(), services)?;
         let workers = Workers::start().context("cannot start a worker")?;
         Ok(Self { listener, metrics_listener, tls, transport, workers, shutdown, settings })
@@ -142,7 +137,7 @@ impl Server {
 /// Waits for the draining connections, and cuts their calls off when `grace` is over.
 async fn stop(transport: &Transport, shutdown: &Trigger, grace: Duration) {
     let Transport { connections, services, .. } = transport;
-    let open_games = || services.shared.limits.open_games();
+    let open_games = || services.shared.open_games();
     info!(open_games = open_games(), grace_seconds = grace.as_secs_f64(), "shutting down");
     connections.close();
     if timeout(grace, connections.wait()).await.is_err() {

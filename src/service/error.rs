@@ -39,10 +39,11 @@ pub enum Error {
          read or cancel open calls, or try again later or on another replica"
     )]
     TooMuchMemory(usize),
-    #[error("the deadline passed; allow more time")]
-    DeadlinePassed,
-    #[error("the deadline passed; allow more time, or resume the game after its last move")]
-    DeadlinePassedInGame,
+    #[error(
+        "the deadline passed; allow more time{}",
+        if *can_resume { ", or resume the game after its last move" } else { "" }
+    )]
+    DeadlinePassed { can_resume: bool },
     #[error("the server is shutting down; retry or resume on another replica")]
     ShuttingDown,
     #[error("the server failed; this is a bug")]
@@ -81,9 +82,7 @@ impl Error {
             Self::TooManyStreams(_) => (Code::ResourceExhausted, "TOO_MANY_STREAMS"),
             Self::TooMuchWork(_) => (Code::ResourceExhausted, "TOO_MUCH_WORK"),
             Self::TooMuchMemory(_) => (Code::ResourceExhausted, "TOO_MUCH_MEMORY"),
-            Self::DeadlinePassed | Self::DeadlinePassedInGame => {
-                (Code::DeadlineExceeded, "DEADLINE_PASSED")
-            }
+            Self::DeadlinePassed { .. } => (Code::DeadlineExceeded, "DEADLINE_PASSED"),
             Self::ShuttingDown => (Code::Unavailable, "SHUTTING_DOWN"),
             Self::Bug(_) => (Code::Internal, "INTERNAL"),
         }
@@ -102,29 +101,24 @@ impl Error {
         match self {
             Self::InvalidField { limit, .. } => limit.clone(),
             Self::BeyondLimit(beyond) => Some(beyond.limit.to_string()),
-            Self::RequestTooLarge | Self::RequestInflatesTooFar => {
-                Some(MAX_REQUEST_BYTES.to_string())
-            }
-            Self::TooManyStreams(limit) | Self::TooMuchWork(limit) | Self::TooMuchMemory(limit) => {
-                Some(limit.to_string())
-            }
-            _ => None,
+            _ => self.refused_by().map(|(_, value)| value.to_string()),
         }
     }
 
-    /// The limit that refused the call, if one did.
-    pub fn refused_by(&self) -> Option<Limit> {
-        match self {
-            Self::RequestTooLarge | Self::RequestInflatesTooFar => Some(Limit::RequestSize),
-            Self::TooManyStreams(_) => Some(Limit::Streams),
-            Self::TooMuchWork(_) => Some(Limit::Work),
-            Self::TooMuchMemory(_) => Some(Limit::Memory),
+    /// The limit that refused the call, if one did, and its value.
+    pub fn refused_by(&self) -> Option<(Limit, usize)> {
+        match *self {
+            Self::RequestTooLarge | Self::RequestInflatesTooFar => {
+                Some((Limit::RequestSize, MAX_REQUEST_BYTES))
+            }
+            Self::TooManyStreams(value) => Some((Limit::Streams, value)),
+            Self::TooMuchWork(value) => Some((Limit::Work, value)),
+            Self::TooMuchMemory(value) => Some((Limit::Memory, value)),
             Self::InvalidField { .. }
             | Self::IllegalMove { .. }
             | Self::BeyondLimit(_)
             | Self::BadJson(_)
-            | Self::DeadlinePassed
-            | Self::DeadlinePassedInGame
+            | Self::DeadlinePassed { .. }
             | Self::ShuttingDown
             | Self::Bug(_) => None,
         }

@@ -10,10 +10,11 @@ mod stream;
 use std::sync::Arc;
 
 use prometheus::IntCounter;
+use tokio::sync::Semaphore;
 use tonic::{Request, Response, Result};
 
 pub use self::error::{Error, Limit};
-use self::limits::{Account, Limits, Queue, estimates};
+use self::limits::{Account, Budget, Pool, Queue, estimates};
 pub use self::request::{MAX_ITEMS, MAX_PACE};
 use self::stream::GameStream;
 use crate::game::{self, Board, SolveMethod, Table};
@@ -31,18 +32,29 @@ const LIGHT_BATCH: usize = 512;
 /// What the services of all connections have in common.
 pub struct Shared {
     pub table: Arc<Table>,
-    pub limits: Limits,
+    pub budget: Arc<Budget>,
     pub moves_sent: IntCounter,
+    pool: Arc<Pool>,
+    max_games: usize,
+    game_slots: Arc<Semaphore>,
 }
 
 impl Shared {
-    pub fn new(table: Table, limits: Limits) -> Arc<Self> {
+    pub fn new(table: Table, max_memory: usize, max_games: usize) -> Arc<Self> {
+        let budget = Budget::new(max_memory);
         let moves_sent = IntCounter::new("divisor_game_moves_sent_total", "Moves streamed.");
         Arc::new(Self {
             table: table.into(),
-            limits,
             moves_sent: moves_sent.expect("a valid name"),
+            pool: Pool::new(limits::cores(), &budget),
+            budget,
+            max_games,
+            game_slots: Arc::new(Semaphore::new(max_games)),
         })
+    }
+
+    pub fn open_games(&self) -> usize {
+        self.max_games - self.game_slots.available_permits()
     }
 }
 
@@ -57,8 +69,8 @@ impl GameService {
     pub fn new(shared: &Arc<Shared>) -> Self {
         Self {
             shared: Arc::clone(shared),
-            account: shared.limits.budget.account(),
-            pool: shared.limits.pool.queue(),
+            account: shared.budget.account(),
+            pool: shared.pool.queue(),
         }
     }
 

@@ -1,6 +1,7 @@
 //! A game as a response stream.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use futures_util::Stream;
@@ -11,7 +12,7 @@ use tonic::Status;
 
 use super::limits::{Reservation, scheduler};
 use super::request::Play;
-use super::{Error, GameService, response};
+use super::{Error, GameService, Shared, response};
 use crate::game::Event;
 use crate::proto::PlayGameResponse;
 
@@ -32,13 +33,15 @@ pub struct GameStream {
 
 impl GameStream {
     pub(super) fn open(play: Play, service: &GameService) -> Result<Self, Error> {
+        let Shared { game_slots, max_games, moves_sent, .. } = &*service.shared;
+        let slot = Arc::clone(game_slots).try_acquire_owned();
         Ok(Self {
-            _slot: service.shared.limits.take_game_slot()?,
+            _slot: slot.map_err(|_| Error::TooManyStreams(*max_games))?,
             _opening: service.account.reserve(play.opening_bytes)?,
             play,
             pause: None,
             run: 0,
-            moves_sent: service.shared.moves_sent.clone(),
+            moves_sent: moves_sent.clone(),
         })
     }
 
@@ -91,5 +94,35 @@ impl Stream for GameStream {
 impl Drop for GameStream {
     fn drop(&mut self) {
         self.end_run();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::{FutureExt, StreamExt};
+
+    use super::*;
+    use crate::game::Table;
+    use crate::proto::{PlayGameRequest, Strategy};
+    use crate::service::request;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_game_stops_soon_after_its_turn_and_at_once_if_its_moves_are_slow() {
+        let shared = Shared::new(Table::build(100, |_| ()).unwrap(), usize::MAX, 1);
+        for (strategy, expected) in [(Strategy::TakeOne, 31), (Strategy::Lookahead, 0)] {
+            let [alice_strategy, bob_strategy] = [strategy.into(); 2];
+            let opened =
+                PlayGameRequest { n: i64::MAX, opening: vec![1; 33], ..Default::default() };
+            let request = PlayGameRequest { alice_strategy, bob_strategy, ..opened };
+            let play = request::play(request, &shared.table).unwrap();
+            let mut game = GameStream::open(play, &GameService::new(&shared)).unwrap();
+            let moves_too_many = async {
+                // The start, and the opening.
+                assert_eq!(game.by_ref().take(34).count().await, 34);
+                tokio::time::advance(scheduler::TURN).now_or_never();
+                std::iter::from_fn(|| game.next().now_or_never()).take(100).count()
+            };
+            assert_eq!(scheduler::Scheduler::new().run(moves_too_many).await, expected);
+        }
     }
 }

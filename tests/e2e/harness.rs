@@ -20,6 +20,7 @@ use tonic::transport::Channel;
 use tonic::{Code, Status, Streaming};
 use tonic_types::StatusExt;
 
+use crate::raw::{self, Http2, framed};
 pub use crate::raw::{SERVICE, soon};
 
 pub type Client = DivisorGameServiceClient<Channel>;
@@ -139,6 +140,12 @@ impl Server {
         }
     }
 
+    /// Reads the log up to the line that names it.
+    pub async fn metrics_address(&mut self) -> SocketAddr {
+        let line = self.log_line("serving metrics").await;
+        line.rsplit("address=").next().unwrap().parse().unwrap()
+    }
+
     /// Waits until the server takes `count` more games at once, and refuses the next.
     pub async fn assert_free_slots(&self, count: usize) {
         let mut client = self.client().await;
@@ -165,6 +172,20 @@ impl Server {
     pub async fn stop(self, with: Signal) -> Exit {
         signal(&self.child, with);
         Exit::of(self.child).await
+    }
+}
+
+/// A game that stays open for as long as a test needs, since it is too long to be sent unread.
+pub struct HeldGame(http::Response<h2::RecvStream>);
+
+impl HeldGame {
+    pub async fn open(server: &Server) -> Self {
+        let request = framed(&game_of(20_000, Strategy::TakeOne));
+        Self(Http2::connect(server.address).await.open("PlayGame", &[], request).await)
+    }
+
+    pub async fn assert_finishes(self) {
+        assert_eq!(raw::finish(self.0).await.1.code(), Code::Ok);
     }
 }
 

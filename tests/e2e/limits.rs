@@ -38,9 +38,9 @@ async fn a_full_server_still_solves_and_checks_requests() {
 async fn a_deadline_ends_a_game_that_runs_or_waits() {
     let server = Server::start("").await;
     for game in [endless_game(), idle_game()] {
-        let request = with_deadline(1000, game);
-        let stream = server.client().await.play_game(request).await.unwrap().into_inner();
-        assert_error(&until_error(stream).await.1, Code::DeadlineExceeded, "DEADLINE_PASSED");
+        let mut connection = Http2::connect(server.address).await;
+        let end = connection.call("PlayGame", &[("grpc-timeout", "300m")], framed(&game)).await;
+        assert_error(&end, Code::DeadlineExceeded, "DEADLINE_PASSED");
     }
 }
 
@@ -214,9 +214,7 @@ async fn next_frame_of_kind(socket: &mut TcpStream, kind: u8) -> (u32, Vec<u8>) 
 async fn an_old_connection_is_sent_away_and_its_game_finishes() {
     let server =
         Server::start("--max-connection-age 200ms --shutdown-grace 0s --keepalive 1h").await;
-    let (mut client, idle) =
-        (server.client().await, socket_that_said(server.address, PREFACE).await);
-    assert_eq!(play(&mut client, paced(300, game(10))).await.len(), 7);
-    until_closed(idle).await;
-    client.solve(solve(4)).await.unwrap();
+    let game = HeldGame::open(&server).await;
+    until_closed(socket_that_said(server.address, PREFACE).await).await;
+    game.assert_finishes().await;
 }

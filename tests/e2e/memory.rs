@@ -1,6 +1,8 @@
 //! The memory budget. The benchmark shows that resident memory follows it.
 
-use divisor_game::proto::{BatchSolveRequest, ListMovesRequest, PlayGameRequest};
+use divisor_game::proto::{
+    BatchSolveRequest, ListMovesRequest, PlayGameRequest, SolveMethod, SolveRequest,
+};
 use futures_util::future::select_all;
 use h2::RecvStream;
 use prost::Message;
@@ -161,16 +163,13 @@ async fn the_default_admits_every_game_and_grows_with_their_number() {
 }
 
 #[tokio::test]
-async fn a_queue_that_fills_its_connections_part_still_moves() {
+async fn heavy_work_runs_though_its_connection_has_reserved_much() {
     let server = Server::start("--max-memory 16MiB").await;
-    let mut connection = Http2::connect(server.address).await;
-    let (batch, mut calls) = (framed(&BatchSolveRequest { numbers: vec![4; 10_000] }), Vec::new());
-    for _ in 0..100 {
-        calls.push(connection.start("BatchSolve", &[], batch.clone()).await.0);
+    let (mut connection, mut unread) = (Http2::connect(server.address).await, Vec::new());
+    for _ in 0..8 {
+        unread.push(connection.open("ListMoves", &[], full_page()).await);
     }
-    let mut answered = 0;
-    for call in calls {
-        answered += usize::from(raw::finish(soon(call).await.unwrap()).await.1.code() == Code::Ok);
-    }
-    assert!(answered > 0);
+    // These 3 MB and the search's 6 MB together are more than one connection's half.
+    let search = SolveRequest { method: SolveMethod::MemoizedSearch.into(), ..solve(100_000) };
+    assert_eq!(connection.call("Solve", &[], framed(&search)).await.code(), Code::Ok);
 }

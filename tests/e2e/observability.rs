@@ -10,10 +10,6 @@ use serde_json::Value;
 use crate::harness::*;
 use crate::raw::{Http2, framed, http1, socket_that_said, until_closed};
 
-pub async fn metrics_address(server: &mut Server) -> SocketAddr {
-    server.log_line("serving metrics").await.split_once("address=").unwrap().1.parse().unwrap()
-}
-
 pub async fn scrape(address: SocketAddr) -> HashMap<String, f64> {
     let text = String::from_utf8(http1(address, "GET /metrics", &[], b"").await.1).unwrap();
     let samples = text
@@ -26,7 +22,7 @@ pub async fn scrape(address: SocketAddr) -> HashMap<String, f64> {
 #[tokio::test]
 async fn metrics_count_calls_by_their_final_code() {
     let mut server = Server::start("--metrics-listen 127.0.0.1:0").await;
-    let address = metrics_address(&mut server).await;
+    let address = server.metrics_address().await;
 
     let mut client = server.client().await;
     client.solve(solve(4)).await.unwrap();
@@ -96,7 +92,7 @@ async fn the_log_has_start_stop_and_one_warning_for_many_refusals() {
 async fn refusals_are_counted_by_their_limit() {
     let mut server =
         Server::start("--metrics-listen 127.0.0.1:0 --max-streams 1 --max-connections 1").await;
-    let (address, mut client) = (metrics_address(&mut server).await, server.client().await);
+    let (address, mut client) = (server.metrics_address().await, server.client().await);
     let _held = client.play_game(idle_game()).await.unwrap();
     client.play_game(idle_game()).await.unwrap_err();
     until_closed(socket_that_said(server.address, b"").await).await;
@@ -149,7 +145,7 @@ async fn a_log_that_nobody_reads_loses_lines_and_stalls_nothing() {
     let mut command = program(BINARY);
     command.env("RUST_LOG", "divisor_game=debug").arg("--metrics-listen=127.0.0.1:0");
     let mut server = Server::spawn(&mut command).await;
-    let (address, mut client) = (metrics_address(&mut server).await, server.client().await);
+    let (address, mut client) = (server.metrics_address().await, server.client().await);
     for _ in 0..3000 {
         soon(client.solve(solve(4))).await.unwrap();
     }

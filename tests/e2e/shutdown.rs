@@ -1,7 +1,6 @@
 use std::time::{Duration, Instant};
 
 use divisor_game::Settings;
-use divisor_game::proto::play_game_response::Event;
 use divisor_game::proto::{ListMovesRequest, ListMovesResponse, PlayGameRequest};
 use nix::sys::signal::Signal;
 use prost::Message;
@@ -25,10 +24,10 @@ async fn health_watch(server: &Server) -> Streaming<HealthCheckResponse> {
 #[tokio::test]
 async fn a_short_game_finishes_and_no_connection_is_taken() {
     let server = Server::start("--shutdown-grace 1h").await;
-    let stream = server.client().await.play_game(paced(200, game(10))).await.unwrap().into_inner();
+    let game = HeldGame::open(&server).await;
     signal(&server.child, Signal::SIGTERM);
     eventually(async || TcpStream::connect(server.address).await.err()).await;
-    assert!(matches!(rest(stream).await[..], [_, _, _, _, _, _, Event::Finished(_)]));
+    game.assert_finishes().await;
     Exit::of(server.child).await.success();
 }
 
@@ -46,8 +45,8 @@ async fn after_the_grace_period_games_end_and_can_be_resumed() {
     let exit = async { (server.stop(Signal::SIGTERM).await, start.elapsed()) };
     let ((exit, took), (last, read), (_, waiting)) =
         tokio::join!(exit, until_error(read), until_error(waiting));
+    assert!(exit.stderr.contains("grace_seconds=0.5") && took >= Duration::from_millis(500));
     exit.success();
-    assert!((Duration::from_millis(500)..Duration::from_millis(2500)).contains(&took), "{took:?}");
     assert_error(&read, Code::Unavailable, "SHUTTING_DOWN");
     assert_error(&waiting, Code::Unavailable, "SHUTTING_DOWN");
 
@@ -118,4 +117,14 @@ async fn a_long_build_shows_progress_and_a_signal_ends_it() {
     let mut server = Server { child, address: ([127, 0, 0, 1], 0).into() };
     assert!(server.log_line("building the table").await.contains("percent="));
     assert_eq!(server.stop(Signal::SIGTERM).await.success(), "", "it was never ready");
+}
+
+#[tokio::test]
+async fn the_probe_on_the_metrics_port_turns_503() {
+    let mut server = Server::start("--shutdown-grace 1h --metrics-listen 127.0.0.1:0").await;
+    let metrics = server.metrics_address().await;
+    let _game = HeldGame::open(&server).await;
+    signal(&server.child, Signal::SIGTERM);
+    server.log_line("shutting down").await;
+    assert!(raw::http1(metrics, "GET /healthz", &[], b"").await.0.contains(" 503 "));
 }

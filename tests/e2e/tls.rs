@@ -14,7 +14,7 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
 use crate::harness::*;
-use crate::observability::{metrics_address, scrape};
+use crate::observability::scrape;
 use crate::raw::{socket_that_said, until_closed};
 
 fn issuer(name: &str, key: KeyPair) -> CertifiedIssuer<'static, KeyPair> {
@@ -272,7 +272,7 @@ async fn a_certificate_near_or_past_its_end_gets_a_warning() {
             [from, until].map(|at| rcgen::date_time_ymd(year + at, 1, 1));
         files.replace("server.pem", &params.self_signed(&key).unwrap().pem());
         let mut server = files.serve("--metrics-listen 127.0.0.1:0").await;
-        let address = metrics_address(&mut server).await;
+        let address = server.metrics_address().await;
         drop(socket_that_said(server.address, b"").await);
         until_closed(socket_that_said(server.address, b"GET / HTTP/1.0\r\n\r\n").await).await;
         let metrics = scrape(address).await;

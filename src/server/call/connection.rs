@@ -14,9 +14,16 @@ use crate::service::{GameService, Shared};
 /// The parts of the server from which each [`Connection`] is made.
 pub struct Services {
     pub shared: Arc<Shared>,
-    pub standard: StandardServices,
+    standard: StandardServices,
     pub metrics: Arc<Metrics>,
     pub shutdown: Signal,
+}
+
+impl Services {
+    pub fn new(shared: Arc<Shared>, shutdown: Signal) -> anyhow::Result<Self> {
+        let standard = StandardServices::new(shutdown.clone())?;
+        Ok(Self { shared, standard, metrics: Arc::new(Metrics::new()?), shutdown })
+    }
 }
 
 pub struct Connection {

@@ -49,19 +49,14 @@ pub trait Translate: Copy + Send + Sync + 'static {
     fn bad_gzip(self, cause: std::io::Error) -> Status;
 }
 
-/// How a call has ended, or how its stream has begun.
+/// A call's response, once it has begun.
 pub struct Reply {
-    pub permit: Arc<Permit>,
-    /// An error here came before the first message.
-    pub outcome: Result<Output>,
-}
-
-pub struct Output {
-    pub first: Bytes,
-    /// `None` if the call ends `OK` after the first chunk.
+    pub first: Part,
     pub rest: Option<mpsc::UnboundedReceiver<Part>>,
+    pub permit: Arc<Permit>,
 }
 
+/// A response is any number of chunks, and then its end.
 pub enum Part {
     Chunk(Bytes),
     End(Result<()>),

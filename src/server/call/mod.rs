@@ -3,7 +3,6 @@
 //! The numbered steps are those of "The life of a call" in `docs/development.md`.
 
 mod connection;
-mod handler;
 mod messages;
 mod permit;
 #[cfg(test)]
@@ -11,6 +10,8 @@ mod tests;
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
@@ -21,165 +22,182 @@ use tokio::time::{Instant, sleep_until};
 use tonic::{Result, Status};
 
 pub use self::connection::{Connection, Services};
-use self::handler::{Chunks, Handler};
-pub use self::messages::{Input, Output, Part, Payload, Reply, Requests, Translate};
+pub use self::messages::{Input, Part, Payload, Reply, Requests, Translate};
 pub use self::permit::{Chunk, Permit};
 use super::observe::Record;
+use super::router::Responses;
 use super::rpc::{Class, Rpc};
 use super::shutdown::Phase;
 use crate::service::Error;
-use crate::service::limits::estimates::{
-    CALL_BYTES, REQUEST_STREAM_BYTES, RESPONSE_OVERHEAD_BYTES, STREAM_BYTES,
-};
+use crate::service::limits::estimates::{CALL_BYTES, REQUEST_STREAM_BYTES, STREAM_BYTES};
 
 /// Decoding a longer or a compressed request takes too long for a call to run inline.
 const MAX_INLINE_BYTES: usize = 128;
 
-pub struct Call<T> {
-    handler: Handler<T>,
+struct Call<T> {
+    connection: Arc<Connection>,
+    rpc: &'static Rpc,
+    translator: T,
     deadline: Option<Instant>,
     permit: Arc<Permit>,
     inline_permit: Option<OwnedSemaphorePermit>,
     record: Record,
+    parts: mpsc::UnboundedSender<Part>,
+    has_responded: AtomicBool,
 }
 
-/// Step 1: counts the call, and reserves its memory or refuses it. This is not async, so that
-/// the calls of a burst are charged one by one as they arrive.
+/// Step 1: counts the call, and reserves its memory or refuses it. This happens before the future
+/// is first polled, so the calls of a burst are charged one by one as they arrive.
 ///
-/// `request` is an error if the protocol has found one in the headers.
-pub fn admit<T, S>(
+/// `input` is an error if the protocol has found one in the headers.
+pub fn admit<T: Translate, S: Requests>(
     connection: &Arc<Connection>,
     rpc: Option<&'static Rpc>,
     headers: &HeaderMap,
     translator: T,
-    request: Result<Input<S>>,
-) -> Result<(Call<T>, Input<S>), Reply> {
+    input: Result<Input<S>>,
+) -> Result<impl Future<Output = Reply> + use<T, S>, Reply> {
     let mut record = Record::start(&connection.metrics, rpc, connection.peer, headers);
-    let class = rpc.map(|rpc| rpc.class);
-    let permit = Permit::new(connection, class != Some(Class::Background));
+    let delays_drain = rpc.is_none_or(|rpc| rpc.class != Class::Background);
+    let permit = Permit::new(connection, delays_drain);
     let check = || {
-        let rpc =
-            rpc.ok_or_else(|| Status::unimplemented("no such method; reflection lists them"))?;
+        let rpc = rpc.ok_or_else(|| Status::unimplemented("no such method; reflection lists them"));
         permit.grow_to(CALL_BYTES)?;
-        Ok((rpc, request?))
+        Ok((rpc?, input?))
     };
-    let (rpc, input) = match check() {
-        Ok(admitted) => admitted,
-        Err(status) => {
-            record.end(Some(&status));
-            return Err(Reply { permit, outcome: Err(status) });
+    let (rpc, input) = check().map_err(|refusal| {
+        record.end(Some(&refusal));
+        Reply { first: Part::End(Err(refusal)), rest: None, permit: Arc::clone(&permit) }
+    })?;
+
+    let (parts, receiver) = mpsc::unbounded_channel();
+    let is_cheap = rpc.class == Class::Inline;
+    let call = Call {
+        connection: Arc::clone(connection),
+        rpc,
+        translator,
+        deadline: input.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
+        permit: Arc::clone(&permit),
+        inline_permit: if is_cheap { connection.scheduler.try_inline() } else { None },
+        record,
+        parts,
+        has_responded: AtomicBool::new(false),
+    };
+    Ok(first_part(Box::pin(call.run(input)), receiver, permit))
+}
+
+/// Runs `call` until its response has begun. Most calls have ended by then.
+async fn first_part(
+    mut call: impl Future<Output = ()> + Send + Unpin + 'static,
+    mut parts: mpsc::UnboundedReceiver<Part>,
+    permit: Arc<Permit>,
+) -> Reply {
+    let first = tokio::select! {
+        biased;
+        () = &mut call => parts.try_recv().ok(),
+        first = parts.recv() => {
+            // hyper does not poll a body that nobody reads, so a deadline inside one would never
+            // fire. A task of its own keeps the stream's time.
+            tokio::spawn(call);
+            first
         }
     };
-    let call = Call {
-        handler: Handler { connection: Arc::clone(connection), rpc, translator },
-        deadline: input.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
-        permit,
-        inline_permit: (rpc.class == Class::Inline)
-            .then(|| connection.scheduler.try_inline())
-            .flatten(),
-        record,
-    };
-    Ok((call, input))
+    Reply { first: first.expect("every call sends its end"), rest: Some(parts), permit }
 }
 
 impl<T: Translate> Call<T> {
-    /// Runs the call up to its first chunk, and leaves the rest of a stream to a task.
-    pub async fn run(mut self, input: Input<impl Requests>) -> Reply {
-        let begun = tokio::select! {
+    /// Every call ends here: by itself, by its client's leaving, by its deadline or by a shutdown.
+    async fn run(mut self, input: Input<impl Requests>) {
+        let deadline = async { OptionFuture::from(self.deadline.map(sleep_until)).await };
+        let grace_over = async { self.connection.shutdown.reaches(Phase::GraceOver).await };
+        let end = tokio::select! {
             biased;
-            begun = self.begin(input) => begun,
-            status = self.cutoff(Error::DeadlinePassed) => Err(status),
-        };
-        let permit = Arc::clone(&self.permit);
-        let outcome = match begun {
-            Ok((first, Some(chunks))) => {
-                // hyper does not poll a body that nobody reads, so a deadline inside one would
-                // never fire. A task of its own keeps the stream's time.
-                let (sender, receiver) = mpsc::unbounded_channel();
-                tokio::spawn(self.stream(!first.is_empty(), chunks, sender));
-                Ok(Output { first, rest: Some(receiver) })
+            end = self.serve(input) => end,
+            () = self.parts.closed() => return,
+            Some(()) = deadline => {
+                let can_resume = self.rpc.class == Class::Game && self.has_responded.load(Relaxed);
+                Err(Error::DeadlinePassed { can_resume }.into())
             }
-            ended => {
-                self.record.end(ended.as_ref().err());
-                ended.map(|(first, _)| Output { first, rest: None })
+            () = grace_over, if self.rpc.class != Class::Background => {
+                Err(Error::ShuttingDown.into())
             }
         };
-        Reply { permit, outcome }
+        self.record.end(end.as_ref().err());
+        let _ = self.parts.send(Part::End(end));
     }
 
-    async fn begin(&self, mut input: Input<impl Requests>) -> Result<(Bytes, Option<Chunks>)> {
+    async fn serve(&self, mut input: Input<impl Requests>) -> Result<()> {
         if input.is_stream {
-            self.permit.grow_to(REQUEST_STREAM_BYTES)?;
-            return Ok((Bytes::new(), Some(self.handler.clone().respond_to_each(input.messages))));
+            return Box::pin(self.serve_each(input.messages)).await;
         }
-
         let request = receive(&mut input.messages).await?;
-
-        // Step 3: compute, inline or in a turn.
         let is_inline = self.inline_permit.is_some()
             && !request.is_gzipped
             && request.bytes.len() <= MAX_INLINE_BYTES;
         let work = pin!(async {
-            let message = self.handler.decode(request).await?;
-            self.record.note_request(&message);
-            self.handler.respond(message).await
+            let responses = self.route(request).await?;
+            // This gives back the memory of the request.
+            drop(input);
+            self.respond(responses).await
         });
-        let scheduler = &self.handler.connection.scheduler;
-        let (first, rest) = if is_inline { work.await? } else { scheduler.run(work).await? };
-
-        drop(input);
-        let least = if rest.is_some() { STREAM_BYTES } else { 0 };
-        self.permit.grow_to(least.max(RESPONSE_OVERHEAD_BYTES + first.len()))?;
-        Ok((first, rest))
+        if is_inline { work.await } else { self.connection.scheduler.run(work).await }
     }
 
-    /// Step 4: computes a chunk whenever the one before it has been written.
-    async fn stream(
-        mut self,
-        has_first: bool,
-        mut chunks: Chunks,
-        sender: mpsc::UnboundedSender<Part>,
-    ) {
-        let Handler { connection, rpc, .. } = &self.handler;
-        let send_all = async {
-            if has_first {
-                self.permit.chunk_written().await;
-            }
-            while let Some(chunk) = connection.scheduler.run(chunks.try_next()).await? {
-                self.permit.grow_to(RESPONSE_OVERHEAD_BYTES + chunk.len())?;
-                let _ = sender.send(Part::Chunk(chunk));
-                self.permit.chunk_written().await;
-            }
-            Ok(())
-        };
-        let late = match rpc.class {
-            Class::Game => Error::DeadlinePassedInGame,
-            Class::Inline | Class::Scheduled | Class::Background => Error::DeadlinePassed,
-        };
-        let end = tokio::select! {
-            biased;
-            () = sender.closed() => return,
-            end = send_all => end,
-            status = self.cutoff(late) => Err(status),
-        };
-        self.record.end(end.as_ref().err());
-        let _ = sender.send(Part::End(end));
-    }
-
-    /// Completes when the call must end early: with `late` at its deadline, or for a shutdown.
-    async fn cutoff(&self, late: Error) -> Status {
-        let ends_with_grace = self.handler.rpc.class != Class::Background;
-        // Boxed, since most calls end before this is first polled.
-        Box::pin(async {
-        tokio::select! {
-            Some(()) = OptionFuture::from(self.deadline.map(sleep_until)) => late.into(),
-            () = self.handler.connection.shutdown.reaches(Phase::GraceOver), if ends_with_grace => {
-                Error::ShuttingDown.into()
-            }
-            else => std::future::pending().await,
+    /// Answers each of a stream of requests by itself, which is all that reflection needs.
+    async fn serve_each(&self, mut requests: impl Requests) -> Result<()> {
+        self.permit.grow_to(REQUEST_STREAM_BYTES)?;
+        // A client may wait for the response's headers before it sends anything.
+        self.send(Bytes::new())?;
+        while let Some(request) = requests.try_next().await? {
+            let work = async { self.respond(self.route(request).await?).await };
+            self.connection.scheduler.run(work).await?;
         }
-    })
-    .await
+        Ok(())
+    }
+
+    /// Step 3: decodes the request, and hands it to its service.
+    async fn route(&self, request: Payload) -> Result<Responses> {
+        let message = self.translate(request.decompress(self.translator)?, T::decode).await?;
+        self.record.note_request(&message);
+        self.connection.router.route(self.rpc, message).await
+    }
+
+    /// Step 4: encodes the response. A stream is computed only as fast as it is read.
+    async fn respond(&self, mut responses: Responses) -> Result<()> {
+        if !self.rpc.descriptor.is_server_streaming() {
+            let response = responses.try_next().await?.unwrap_or_default();
+            let encode = |translator: T, rpc: &_, mut whole| Ok(translator.encode(rpc, &mut whole));
+            return self.send(self.translate(response, encode).await?);
+        }
+        self.permit.grow_to(STREAM_BYTES)?;
+        while let Some(mut messages) = responses.try_next().await? {
+            while !messages.is_empty() {
+                self.send(self.translator.encode(self.rpc, &mut messages))?;
+                self.permit.has_room().await;
+            }
+        }
+        Ok(())
+    }
+
+    fn send(&self, chunk: Bytes) -> Result<()> {
+        self.permit.add_unwritten(chunk.len())?;
+        self.has_responded.store(true, Relaxed);
+        self.parts.send(Part::Chunk(chunk)).map_err(|_| Status::cancelled("the client has left"))
+    }
+
+    /// Runs `step` here, or in the pool if the message makes it heavy work.
+    async fn translate(
+        &self,
+        message: Bytes,
+        step: fn(T, &Rpc, Bytes) -> Result<Bytes, Error>,
+    ) -> Result<Bytes, Error> {
+        let Self { translator, rpc, .. } = *self;
+        let Some(workspace) = translator.workspace(message.len()) else {
+            return step(translator, rpc, message);
+        };
+        let _queued = self.connection.account.reserve(message.len())?;
+        // Boxed, so that the future of a light call stays small.
+        Box::pin(self.connection.pool.run(workspace, move || step(translator, rpc, message))).await
     }
 }
 

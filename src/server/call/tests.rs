@@ -1,1 +1,123 @@
+//! The call layer on a paused clock, with no protocol above it.
 
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use prost::Message;
+use tokio::time::sleep;
+
+use super::*;
+use crate::game::Table;
+use crate::proto::{BatchSolveRequest, PlayGameRequest, SERVICE_NAME, Strategy};
+use crate::server::shutdown::{self, Trigger};
+use crate::service::Shared;
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy)]
+struct Unchanged;
+
+impl Translate for Unchanged {
+    fn decode(self, _: &Rpc, message: Bytes) -> Result<Bytes, Error> {
+        Ok(message)
+    }
+
+    fn encode(self, _: &Rpc, messages: &mut Bytes) -> Bytes {
+        std::mem::take(messages)
+    }
+
+    fn workspace(self, _: usize) -> Option<usize> {
+        None
+    }
+
+    fn bad_gzip(self, _: std::io::Error) -> Status {
+        unreachable!("no request here is compressed")
+    }
+}
+
+fn connect(max_memory: usize) -> (Arc<Shared>, Arc<Connection>, Trigger) {
+    let shared = Shared::new(Table::build(100, |_| ()).unwrap(), max_memory, 10);
+    let (trigger, signal) = shutdown::channel();
+    let services = Services::new(Arc::clone(&shared), signal).unwrap();
+    (shared, Connection::new(([127, 0, 0, 1], 1).into(), &services), trigger)
+}
+
+/// A call with a deadline of a minute. `None` is a request that never arrives.
+async fn call(connection: &Arc<Connection>, name: &str, request: Option<impl Message>) -> Reply {
+    let messages = match request.map(|request| request.encode_to_vec().into()) {
+        Some(bytes) => stream::iter([Ok(Payload { bytes, is_gzipped: false })]).boxed(),
+        None => stream::pending().boxed(),
+    };
+    let input = Input { timeout: Some(MINUTE), messages, is_stream: false };
+    let rpc = Rpc::at(&format!("/{SERVICE_NAME}/{name}"));
+    match admit(connection, rpc, &HeaderMap::new(), Unchanged, Ok(input)) {
+        Ok(call) => call.await,
+        Err(refusal) => refusal,
+    }
+}
+
+fn endless_game() -> Option<PlayGameRequest> {
+    let alice_strategy = Strategy::TakeOne.into();
+    let bob_strategy = alice_strategy;
+    Some(PlayGameRequest { n: i64::MAX, alice_strategy, bob_strategy, ..Default::default() })
+}
+
+/// Waits for the end without writing any chunk. Returns the reason of its error.
+async fn end_of(Reply { first, mut rest, .. }: Reply) -> &'static str {
+    let mut part = first;
+    loop {
+        match part {
+            Part::Chunk(_) => part = rest.as_mut().unwrap().recv().await.unwrap(),
+            Part::End(Ok(())) => return "OK",
+            Part::End(Err(status)) => return Error::behind(&status).unwrap().code_and_reason().1,
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deadline_ends_a_call_that_waits_for_its_request_or_its_reader() {
+    let (shared, connection, _trigger) = connect(1 << 30);
+    for request in [None, endless_game()] {
+        let start = Instant::now();
+        assert_eq!(end_of(call(&connection, "PlayGame", request).await).await, "DEADLINE_PASSED");
+        assert_eq!(start.elapsed(), MINUTE);
+        assert_eq!((shared.open_games(), shared.budget.reserved()), (0, 0));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_game_outlasts_a_drain_but_not_the_grace_period() {
+    let (shared, connection, trigger) = connect(1 << 30);
+    let game = call(&connection, "PlayGame", endless_game()).await;
+    trigger.enter(Phase::Draining);
+    sleep(MINUTE / 2).await;
+    assert_eq!((shared.open_games(), connection.open_calls.len()), (1, 1));
+    trigger.enter(Phase::GraceOver);
+    assert_eq!(end_of(game).await, "SHUTTING_DOWN");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_goes_on_only_once_its_chunk_is_written_and_ends_with_its_reader() {
+    let (shared, connection, _trigger) = connect(1 << 30);
+    let Reply { first, rest, permit } = call(&connection, "PlayGame", endless_game()).await;
+    let (Part::Chunk(bytes), Some(mut rest)) = (first, rest) else { panic!("it has not begun") };
+    let unwritten = Chunk::new(bytes, Some(permit));
+    sleep(MINUTE / 4).await;
+    assert!(rest.is_empty());
+    drop(unwritten);
+    assert!(matches!(rest.recv().await, Some(Part::Chunk(_))));
+
+    drop(rest);
+    sleep(MINUTE / 4).await;
+    assert_eq!((shared.open_games(), shared.budget.reserved()), (0, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unread_response_keeps_its_memory_and_may_get_the_next_call_refused() {
+    let (shared, connection, _trigger) = connect(30 << 10);
+    let batch = || call(&connection, "BatchSolve", Some(BatchSolveRequest { numbers: vec![4] }));
+    let unread = batch().await;
+    assert_eq!(end_of(batch().await).await, "TOO_MUCH_MEMORY");
+    assert_eq!(end_of(unread).await, "OK");
+    assert_eq!(shared.budget.reserved(), 0);
+}

@@ -65,9 +65,9 @@ impl Metrics {
             let shared = Arc::clone(shared);
             self.gauge(name, help, move || read(&shared) as f64)
         };
-        gauge("open_games", "Games that have a slot.", |it| it.limits.open_games())?;
-        gauge("held_bytes", "The reserved part of the budget.", |it| it.limits.budget.reserved())?;
-        gauge("max_memory_bytes", "The budget.", |it| it.limits.budget.limit)?;
+        gauge("open_games", "Games that have a slot.", |it| it.open_games())?;
+        gauge("held_bytes", "The reserved part of the budget.", |it| it.budget.reserved())?;
+        gauge("max_memory_bytes", "The budget.", |it| it.budget.limit)?;
         gauge("table_limit", "The table's last board.", |it| it.table.limit() as usize)?;
         self.gauge("table_build_seconds", "How long it took.", move || build_time.as_secs_f64())?;
         self.registry.register(Box::new(shared.moves_sent.clone()))

@@ -79,7 +79,7 @@ impl Record {
         self.code = failure.map_or(Code::Ok, Status::code);
         let Some(error) = failure.and_then(Error::behind) else { return };
         self.reason = Some(error.code_and_reason().1);
-        if let Some(limit) = error.refused_by() {
+        if let Some((limit, _)) = error.refused_by() {
             self.metrics.refused(limit);
         }
         tell_operator(error);

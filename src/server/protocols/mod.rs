@@ -78,9 +78,7 @@ fn call(
     let (head, body) = request.into_parts();
     let input = request::open(protocol.framing, rpc, &head.headers, body, &connection.account);
     match call::admit(connection, rpc, &head.headers, protocol, input) {
-        Ok((call, input)) => {
-            call.run(input).map(move |reply| Ok(response::write(protocol, reply))).boxed()
-        }
+        Ok(call) => call.map(move |reply| Ok(response::write(protocol, reply))).boxed(),
         Err(refusal) => future::ok(response::write(protocol, refusal)).boxed(),
     }
 }

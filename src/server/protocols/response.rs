@@ -14,7 +14,7 @@ use tonic::{Result, Status};
 
 use super::json;
 use super::protocol::{Framing, Protocol};
-use crate::server::call::{Chunk, Output, Part, Permit, Reply};
+use crate::server::call::{Chunk, Part, Permit, Reply};
 use crate::server::envelope;
 
 const GRPC_ACCEPT_ENCODING: HeaderName = HeaderName::from_static("grpc-accept-encoding");
@@ -23,24 +23,25 @@ const ACCEL_BUFFERING: HeaderName = HeaderName::from_static("x-accel-buffering")
 /// The flags of the envelope that has gRPC-Web's status.
 const TRAILERS_FLAG: u8 = 0x80;
 
-pub fn write(protocol: Protocol, Reply { permit, outcome }: Reply) -> Response<ResponseBody> {
+pub fn write(protocol: Protocol, Reply { first, rest, permit }: Reply) -> Response<ResponseBody> {
     let Protocol { framing, .. } = protocol;
-    let mut response = match (outcome, framing) {
-        (Ok(Output { first, .. }), Framing::ConnectUnary) => {
-            whole(StatusCode::OK, protocol.response_type(), first)
-        }
-        (Ok(Output { first, rest }), _) => {
-            let body = ResponseBody { first, rest, ends_in: Some(framing), permit: None };
-            with_type(protocol.response_type(), body)
-        }
-        (Err(status), Framing::Grpc | Framing::GrpcWeb { .. }) => {
+    let mut response = match (first, framing) {
+        (Part::End(Err(status)), Framing::Grpc | Framing::GrpcWeb { .. }) => {
             let mut response = with_type(protocol.response_type(), ResponseBody::default());
             response.headers_mut().extend(trailers(Err(status)));
             response
         }
-        (Err(status), Framing::ConnectUnary | Framing::Lines) => {
+        (Part::End(Err(status)), Framing::ConnectUnary | Framing::Lines) => {
             let (_, code) = json::connect_code(status.code());
             whole(code, "application/json", format!("{}\n", json::error(&status)))
+        }
+        (Part::Chunk(message), Framing::ConnectUnary) => {
+            whole(StatusCode::OK, protocol.response_type(), message)
+        }
+        (first, _) => {
+            let body =
+                ResponseBody { first: Some(first), rest, framing: Some(framing), permit: None };
+            with_type(protocol.response_type(), body)
         }
     };
     let headers = response.headers_mut();
@@ -63,8 +64,9 @@ pub fn whole(
     content_type: &'static str,
     contents: impl Into<Bytes>,
 ) -> Response<ResponseBody> {
-    let first = contents.into();
-    let length = HeaderValue::from(first.len());
+    let contents = contents.into();
+    let length = HeaderValue::from(contents.len());
+    let first = Some(Part::Chunk(contents));
     let mut response = with_type(content_type, ResponseBody { first, ..Default::default() });
     *response.status_mut() = status;
     response.headers_mut().insert(header::CONTENT_LENGTH, length);
@@ -79,10 +81,10 @@ fn with_type(content_type: &'static str, body: ResponseBody) -> Response<Respons
 
 #[derive(Default)]
 pub struct ResponseBody {
-    first: Bytes,
+    first: Option<Part>,
     rest: Option<mpsc::UnboundedReceiver<Part>>,
-    /// The framing whose status is still to be written.
-    ends_in: Option<Framing>,
+    /// How the status is written, if the body has one.
+    framing: Option<Framing>,
     pub permit: Option<Arc<Permit>>,
 }
 
@@ -94,32 +96,25 @@ impl Body for ResponseBody {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Chunk>, Infallible>>> {
-        let frame = ready!(self.poll_next(cx));
-        let own = |bytes| Chunk { bytes, permit: self.permit.clone() };
+        let part = match (self.first.take(), &mut self.rest) {
+            (Some(first), _) => Some(first),
+            (None, Some(rest)) => ready!(rest.poll_recv(cx)),
+            (None, None) => return Poll::Ready(None),
+        };
+        let broken = || Part::End(Err(Status::internal("the stream broke off; this is a bug")));
+        let frame = match part.unwrap_or_else(broken) {
+            Part::Chunk(bytes) => Some(Frame::data(bytes)),
+            Part::End(end) => {
+                self.rest = None;
+                self.framing.and_then(|framing| last_frame(framing, end))
+            }
+        };
+        let own = |bytes| Chunk::new(bytes, self.permit.clone());
         Poll::Ready(frame.map(|frame| Ok(frame.map_data(own))))
     }
 
     fn is_end_stream(&self) -> bool {
-        self.first.is_empty() && self.ends_in.is_none()
-    }
-}
-
-impl ResponseBody {
-    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Frame<Bytes>>> {
-        if !self.first.is_empty() {
-            return Poll::Ready(Some(Frame::data(std::mem::take(&mut self.first))));
-        }
-        let Some(framing) = self.ends_in else { return Poll::Ready(None) };
-        let end = match &mut self.rest {
-            None => Ok(()),
-            Some(rest) => match ready!(rest.poll_recv(cx)) {
-                Some(Part::Chunk(bytes)) => return Poll::Ready(Some(Frame::data(bytes))),
-                Some(Part::End(end)) => end,
-                None => Err(Status::internal("the stream broke off; this is a bug")),
-            },
-        };
-        self.ends_in = None;
-        Poll::Ready(last_frame(framing, end))
+        self.first.is_none() && self.rest.is_none()
     }
 }
 

@@ -83,8 +83,7 @@ impl Transport {
             let limit = self.max_connections;
             return warn_rarely!(limit, "refusing connections: --max-connections is reached");
         }
-        let Ok(memory) = shared.limits.budget.account_for_buffers().reserve(self.buffer_bytes())
-        else {
+        let Ok(memory) = shared.budget.account_for_buffers().reserve(self.buffer_bytes()) else {
             metrics.refused(Limit::Memory);
             return warn_rarely!("refusing connections: --max-memory is reached");
         };
