@@ -42,7 +42,9 @@ impl Server {
 
     pub fn with_tls(binary: &str) -> anyhow::Result<Self> {
         let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
-        let pem = concat!(env!("CARGO_TARGET_TMPDIR"), "/identity.pem");
+        // A file for each build, since a server would reload one that another has overwritten.
+        let key = crc32fast::hash(binary.as_bytes());
+        let pem = &format!("{}/identity-{key}.pem", env!("CARGO_TARGET_TMPDIR"));
         std::fs::write(pem, made.cert.pem() + &made.signing_key.serialize_pem())?;
         let mut server = Self::of(binary, "ours, TLS", &["--tls-cert", pem, "--tls-key", pem])?;
         server.certificate = Some(made.cert.pem());
