@@ -7,7 +7,7 @@ pub enum Phase {
     Serving,
     /// Health is `NOT_SERVING`, and each connection closes once it has no open call.
     Draining,
-    /// The calls that are still open end with `UNAVAILABLE`.
+    /// The calls that a drain waits for end with `UNAVAILABLE`.
     GraceOver,
 }
 

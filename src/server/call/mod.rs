@@ -40,7 +40,8 @@ struct Call<T> {
     translator: T,
     deadline: Option<Instant>,
     permit: Arc<Permit>,
-    inline_permit: Option<OwnedSemaphorePermit>,
+    /// One of the connection's places for calls that skip the scheduler.
+    inline_slot: Option<OwnedSemaphorePermit>,
     record: Record,
     parts: mpsc::UnboundedSender<Part>,
     has_responded: AtomicBool,
@@ -61,9 +62,10 @@ pub fn admit<T: Translate, S: Requests>(
     let delays_drain = rpc.is_none_or(|rpc| rpc.class != Class::Background);
     let permit = Permit::new(connection, delays_drain);
     let check = || {
-        let rpc = rpc.ok_or_else(|| Status::unimplemented("no such method; reflection lists them"));
+        // This comes first, since a client can leave even an error unread.
         permit.grow_to(CALL_BYTES)?;
-        Ok((rpc?, input?))
+        let unknown = || Status::unimplemented("no such method; reflection lists them");
+        Ok((rpc.ok_or_else(unknown)?, input?))
     };
     let (rpc, input) = check().map_err(|refusal| {
         record.end(Some(&refusal));
@@ -78,7 +80,7 @@ pub fn admit<T: Translate, S: Requests>(
         translator,
         deadline: input.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
         permit: Arc::clone(&permit),
-        inline_permit: if is_cheap { connection.scheduler.try_inline() } else { None },
+        inline_slot: if is_cheap { connection.scheduler.try_inline() } else { None },
         record,
         parts,
         has_responded: AtomicBool::new(false),
@@ -97,7 +99,7 @@ async fn first_part(
         () = &mut call => parts.try_recv().ok(),
         first = parts.recv() => {
             // hyper does not poll a body that nobody reads, so a deadline inside one would never
-            // fire. A task of its own keeps the stream's time.
+            // fire. In a task of its own, it does.
             tokio::spawn(call);
             first
         }
@@ -131,7 +133,7 @@ impl<T: Translate> Call<T> {
             return Box::pin(self.serve_each(input.messages)).await;
         }
         let request = receive(&mut input.messages).await?;
-        let is_inline = self.inline_permit.is_some()
+        let is_inline = self.inline_slot.is_some()
             && !request.is_gzipped
             && request.bytes.len() <= MAX_INLINE_BYTES;
         let work = pin!(async {
