@@ -28,6 +28,8 @@ tests:
       - { series: 'divisor_game_tls_expiry_timestamp_seconds{instance="ill"}', values: 606600x40 }
       - { series: 'divisor_game_tls_handshake_failures_total{instance="well"}', values: 0+5x40 }
       - { series: 'divisor_game_tls_handshake_failures_total{instance="ill"}', values: 0x20 0+60x20 }
+      - { series: 'divisor_game_tls_reload_failures_total{instance="well"}', values: 0x40 }
+      - { series: 'divisor_game_tls_reload_failures_total{instance="ill"}', values: 0x20 1x20 }
     promql_expr_test:
       - { expr: ALERTS, eval_time: 19m, exp_samples: [] }
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
@@ -39,6 +41,7 @@ tests:
           - { labels: '{alertname="DivisorGameSlow", instance="ill"}', value: 1 }
           - { labels: '{alertname="DivisorGameCertificateExpiring", instance="ill"}', value: 1 }
           - { labels: '{alertname="DivisorGameHandshakesFailing", instance="ill"}', value: 1 }
+          - { labels: '{alertname="DivisorGameReloadFailed", instance="ill"}', value: 1 }
   - interval: 1m
     input_series: []
     promql_expr_test:

@@ -43,3 +43,8 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: TLS handshakes keep failing; the debug log says why.
+      - alert: DivisorGameReloadFailed
+        expr: increase(divisor_game_tls_reload_failures_total[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: New TLS files were not taken up, and the old ones are in use; the log says why.

@@ -1,4 +1,4 @@
-"""Stops, starts and adds replicas behind HAProxy in mid-traffic: no call may be lost."""
+"""Stops, starts, ages and adds replicas behind proxies in mid-traffic: no call may be lost."""
 
 import os
 import re
@@ -8,10 +8,11 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import timedelta
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPResponse, IncompleteRead
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,6 +25,7 @@ HERE = Path(__file__).parent
 GAMES = 8
 CALLERS = 4
 PATIENCE = 60
+SERVICE = "/divisorgame.v1.DivisorGameService"
 TCP_BALANCER = """
 listen replicas
     bind "$FRONT"
@@ -55,7 +57,8 @@ def start_replica(stack: ExitStack, binary: str, **env: str) -> tuple[subprocess
 
 def start_proxy(stack: ExitStack, config: Path, first: str, second: str) -> str:
     front = free_address()
-    command = ["haproxy", "-q", "-db", "-f", str(config)]
+    # With -dW, a warning is an error.
+    command = ["haproxy", "-dW", "-q", "-db", "-f", str(config)]
     start(stack, command, FRONT=front, REPLICA_1=first, REPLICA_2=second)
     return front
 
@@ -141,16 +144,30 @@ def check_failover(binary: str, how: signal.Signals) -> None:
         assert "no replica is available" in str(error), error
 
 
+def open_idle_games(client: DivisorGameServiceStub, count: int) -> Sequence[object]:
+    """The games stay open for as long as the result is kept."""
+    idle = pb.PlayGameRequest(n=1000)
+    idle.pace.FromSeconds(60)
+    games = [client.PlayGame(idle, timeout=PATIENCE) for _ in range(count)]
+    assert all(next(game).HasField("started") for game in games)
+    return games
+
+
+def check_crowd(binary: str) -> None:
+    """One client opens far more games than one connection to a replica takes."""
+    with ExitStack() as stack:
+        first, second = (start_replica(stack, binary)[1] for _ in range(2))
+        client = connect(stack, start_proxy(stack, HERE / "haproxy.cfg", first, second))
+        print(f"crowd: {len(open_idle_games(client, 1000))} games open at once")
+
+
 def check_slow_start(binary: str) -> None:
     """A replica that is still building its table gets no call, though games crowd the line."""
     with ExitStack() as stack:
         second = free_address()
         front = start_proxy(stack, HERE / "haproxy.cfg", start_replica(stack, binary)[1], second)
         client = connect(stack, front)
-        idle = pb.PlayGameRequest(n=1000)
-        idle.pace.FromSeconds(60)
-        games = [client.PlayGame(idle, timeout=PATIENCE) for _ in range(150)]
-        assert all(next(game).HasField("started") for game in games)
+        games = open_idle_games(client, 150)
 
         flags = [f"--listen={second}", "--table-limit=2e9"]
         slow = start(stack, [binary, *flags], RUST_LOG="warn")
@@ -191,8 +208,67 @@ def has_solved(metrics: str) -> bool:
     return re.search(r'started_total{grpc_method="Solve".* [1-9]', text) is not None
 
 
+def start_nginx(stack: ExitStack, replica: str) -> str:
+    folder, front = Path(stack.enter_context(TemporaryDirectory())), free_address()
+    site = (HERE / "nginx.conf").read_text()
+    site = site.replace("127.0.0.1:50051", replica).replace("127.0.0.1:8080", front)
+    (folder / "nginx.conf").write_text(f"events {{}} http {{ access_log off; {site} }}")
+    options = f"daemon off; master_process off; pid {folder}/pid;"
+    start(stack, ["nginx", "-e", "stderr", "-c", f"{folder}/nginx.conf", "-g", options])
+    deadline = time.monotonic() + PATIENCE
+    # nginx writes this file once it listens.
+    while not (folder / "pid").exists():
+        assert time.monotonic() < deadline, "nginx did not start"
+        time.sleep(0.01)
+    return front
+
+
+def post(connection: HTTPConnection, method: str, kind: str, body: bytes) -> HTTPResponse:
+    connection.request("POST", f"{SERVICE}/{method}", body, {"content-type": f"application/{kind}"})
+    return connection.getresponse()
+
+
+def solve_over_http(front: str, seconds: float) -> int:
+    calls, end = 0, time.monotonic() + seconds
+    with closing(HTTPConnection(front, timeout=PATIENCE)) as connection:
+        while time.monotonic() < end:
+            answer = post(connection, "Solve", "json", b'{"n": 4}').read()
+            assert b"PLAYER_ALICE" in answer, answer
+            calls += 1
+    return calls
+
+
+def check_nginx(binary: str) -> None:
+    """Ageing connections lose no call, streams are not held back, and a cut one shows."""
+    with ExitStack() as stack:
+        replica, address = start_replica(stack, binary, DIVISOR_GAME_MAX_CONNECTION_AGE="200ms")
+        front = start_nginx(stack, address)
+        with ThreadPoolExecutor(CALLERS) as pool:
+            calls = sum(pool.map(solve_over_http, [front] * CALLERS, [4] * CALLERS))
+
+        idle = pb.PlayGameRequest(n=1000)
+        idle.pace.FromSeconds(60)
+        message = idle.SerializeToString()
+        streams = []
+        for kind, body in [
+            ("grpc-web", len(message).to_bytes(5, "big") + message),
+            ("json", b'{"n": 1000, "pace": "60s"}'),
+        ]:
+            connection = stack.enter_context(closing(HTTPConnection(front, timeout=10)))
+            streams.append(post(connection, "PlayGame", kind, body))
+            assert streams[-1].read(1)
+        replica.kill()
+        for stream in streams:
+            try:
+                stream.read()
+            except IncompleteRead:
+                continue
+            raise AssertionError("a cut stream looks whole")
+        print(f"nginx: {calls} calls answered; {len(streams)} streams live, and seen to be cut")
+
+
 if __name__ == "__main__":
     for how in (signal.SIGTERM, signal.SIGKILL):
         check_failover(sys.argv[1], how)
-    check_slow_start(sys.argv[1])
-    check_scale_up(sys.argv[1])
+    for check in (check_crowd, check_slow_start, check_scale_up, check_nginx):
+        check(sys.argv[1])

@@ -58,7 +58,7 @@ impl PemFile {
         })
     }
 
-    fn certificates(&self) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    pub fn certificates(&self) -> anyhow::Result<Vec<CertificateDer<'static>>> {
         let found: Vec<_> = CertificateDer::pem_slice_iter(self.text.as_bytes())
             .collect::<Result<_, _>>()
             .with_context(|| self.invalid("certificate"))?;

@@ -11,6 +11,8 @@ use http::{HeaderValue, Uri};
 use crate::game::{Board, Table};
 
 const FORMS: &str = "write a whole number like 1000000, 1_000_000, 1e6 or 2^63-1";
+pub const ROUNDED: &str =
+    "is in a spreadsheet's scientific notation, which may have dropped digits";
 
 pub fn board(text: &str) -> Result<Board, String> {
     let n = number(text, 1..=i64::MAX)?;
@@ -31,6 +33,18 @@ pub fn boards(text: &str) -> Result<RangeInclusive<i64>, String> {
 
 pub fn any_integer(text: &str) -> Result<i64, String> {
     number(text.trim(), i64::MIN..=i64::MAX)
+}
+
+/// One of a list of takes between commas.
+pub fn listed_take(text: &str) -> Result<i64, String> {
+    if text.trim().strip_prefix('0').is_some_and(|rest| rest.starts_with(char::is_numeric)) {
+        return Err(format!(
+            "{} has a leading zero, so a comma before it could mark thousands or the next take; \
+             write 1001 for one take, or 1,1 for two",
+            quote(text)
+        ));
+    }
+    any_integer(text)
 }
 
 /// A whole number within `range`, read exactly.
@@ -89,6 +103,16 @@ pub fn decimal(text: &str) -> Option<i128> {
     }
 }
 
+/// Whether a [`decimal`] looks like a large number that has passed through a float, as
+/// `4.611686018427388E+18` has. People write `1.5e18`, and one that spells out every digit has
+/// lost none.
+pub fn looks_rounded(text: &str) -> bool {
+    let Some((mantissa, exponent)) = text.split_once(['e', 'E']) else { return false };
+    let decimals = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+    let omits_digits = exponent.parse().is_ok_and(|exponent: usize| exponent > decimals);
+    decimals >= 4 && omits_digits && decimal(text).is_some_and(|n| n.unsigned_abs() > 1 << 53)
+}
+
 /// Decimal digits, with single underscores between them, or in threes as the page prints them.
 /// A plain space does not join digits, since it may as well part two numbers.
 fn digits(text: &str) -> Option<i128> {
@@ -115,7 +139,7 @@ fn diagnose(text: &str) -> &'static str {
     } else if only(".,") {
         "has a comma or a point, which could mark thousands, a fraction or a list"
     } else if only(".,E+") && text.contains("E+") {
-        "is in a spreadsheet's scientific notation, which may have dropped digits"
+        ROUNDED
     } else if text.contains('\r') {
         "holds classic Mac line ends, so save it with Windows or Unix ones"
     } else if only("-") {

@@ -30,7 +30,7 @@ pub struct Replay {
     #[arg(long, value_name = "STRATEGY", default_value = "optimal", ignore_case = true)]
     bob: Strategy,
     /// Takes to play first, like 1,5; give a whole game to have it annotated
-    #[arg(long, value_name = "TAKES", value_delimiter = ',', allow_negative_numbers = true, value_parser = typed::any_integer)]
+    #[arg(long, value_name = "TAKES", value_delimiter = ',', allow_negative_numbers = true, value_parser = typed::listed_take)]
     opening: Vec<i64>,
     /// The seed of random play; the same seed gives the same game
     #[arg(long, default_value = "0", allow_negative_numbers = true, value_parser = typed::any_integer)]

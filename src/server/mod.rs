@@ -31,11 +31,13 @@ use tracing::{info, warn};
 
 use self::call::Services;
 pub(crate) use self::observe::DROPPED_LINES;
+use self::observe::Metrics;
 pub use self::settings::Settings;
 use self::shutdown::{Phase, Trigger};
 use self::transport::{Listener, Tls, Transport, Workers, metrics_port};
 use crate::game::Table;
 use crate::service::Shared;
+use crate::service::limits::cores;
 use crate::typed::reachable;
 
 /// How long clients have to read that their calls were ended, once the grace period is over.
@@ -44,7 +46,7 @@ const FINAL_WAIT: Duration = Duration::from_secs(1);
 /// The service with health, reflection, gRPC-Web, JSON and the page, on threads of its own.
 pub struct Server {
     listener: TcpListener,
-    metrics_listener: Option<TcpListener>,
+    metrics_port: Option<Workers>,
     tls: Option<Arc<Tls>>,
     transport: Arc<Transport>,
     workers: Workers,
@@ -66,16 +68,14 @@ impl Server {
     fn prepare(listener: TcpListener, settings: Settings) -> anyhow::Result<Self> {
         // Whatever can fail quickly comes before the table.
         let tls = Tls::load(&settings)?;
-        let bind = |address| {
-            TcpListener::bind(address)
-                .with_context(|| format!("cannot listen for metrics on {address}"))
-        };
-        let metrics_listener = settings.metrics_listen.map(bind).transpose()?;
+        let metrics = Arc::new(Metrics::new()?);
+        let (shutdown, signal) = shutdown::channel();
+        let start = |address| metrics_port::start(address, Arc::clone(&metrics), signal.clone());
+        let metrics_port = settings.metrics_listen.map(start).transpose()?;
 
         let (table, build_time) = build_table(settings.table_limit)?;
         let shared = Shared::new(table, settings.max_memory(), settings.max_streams);
-        let (shutdown, signal) = shutdown::channel();
-        let services = Services::new(shared, signal)?;
+        let services = Services::new(shared, metrics, signal)?;
         services.metrics.watch(&services.shared, build_time)?;
         if let Some(tls) = tls.clone() {
             let name = "tls_expiry_timestamp_seconds";
@@ -83,8 +83,9 @@ impl Server {
         }
 
         let transport = Transport::new(&settings, tls.clone(), services)?;
-        let workers = Workers::start().context("cannot start a worker")?;
-        Ok(Self { listener, metrics_listener, tls, transport, workers, shutdown, settings })
+        let workers = Workers::start(cores()).context("cannot start a worker")?;
+        shutdown.enter(Phase::Serving);
+        Ok(Self { listener, metrics_port, tls, transport, workers, shutdown, settings })
     }
 
     /// Serves until `shutdown` completes, then lets open calls finish within the grace
@@ -100,17 +101,12 @@ impl Server {
         reload: Arc<Notify>,
     ) -> io::Result<()> {
         let Self { listener, transport, workers, settings, .. } = self;
-        let Services { metrics, shutdown: signal, .. } = &transport.services;
         let mut background = JoinSet::new();
-        if let Some(listener) = self.metrics_listener {
-            info!(address = %listener.local_addr()?, "serving metrics");
-            let listener = Listener::new(listener)?;
-            background.spawn(metrics_port::serve(listener, Arc::clone(metrics), signal.clone()));
-        }
         log_start(&settings, listener.local_addr()?);
         if let Some(tls) = self.tls {
             background.spawn(Arc::clone(&tls).warn_of_expiry());
-            background.spawn(tls.reload_on_change(reload));
+            let failures = transport.services.metrics.failed_reloads.clone();
+            background.spawn(tls.reload_on_change(reload, failures));
         }
 
         let listener = Listener::new(listener)?;
@@ -130,6 +126,7 @@ impl Server {
             transport.admit(socket, &workers);
         }
         stop(&transport, &self.shutdown, settings.shutdown_grace).await;
+        drop(self.metrics_port);
         Ok(())
     }
 }
@@ -144,7 +141,7 @@ async fn stop(transport: &Transport, shutdown: &Trigger, grace: Duration) {
         info!(open_games = open_games(), "the grace period is over");
         shutdown.enter(Phase::GraceOver);
         if timeout(FINAL_WAIT, connections.wait()).await.is_err() {
-            warn!(connections = connections.len(), "dropping clients that do not read");
+            warn!(connections = connections.len(), "dropping clients that may still be reading");
         }
     }
     info!("stopped");

@@ -81,6 +81,10 @@ impl Rpc {
         Self { index, service, name, class, path, descriptor, has_board }
     }
 
+    pub fn is_reflection(&self) -> bool {
+        matches!(self.service, Service::Reflection | Service::ReflectionAlpha)
+    }
+
     pub fn at(path: &str) -> Option<&'static Self> {
         RPCS.iter().find(|rpc| rpc.path.path() == path)
     }
@@ -102,7 +106,7 @@ mod tests {
                     Class::Scheduled => {}
                 }
                 assert!(
-                    !method.is_client_streaming() || service.name() == "ServerReflection",
+                    !method.is_client_streaming() || rpc.is_reflection(),
                     "{path} would be called once for each of its request messages"
                 );
             }

@@ -4,6 +4,8 @@ use tokio::sync::watch;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Phase {
+    /// The table is being built, and only the metrics port answers.
+    Starting,
     Serving,
     /// Health is `NOT_SERVING`, and each connection closes once it has no open call.
     Draining,
@@ -17,7 +19,7 @@ pub struct Trigger(watch::Sender<Phase>);
 pub struct Signal(watch::Receiver<Phase>);
 
 pub fn channel() -> (Trigger, Signal) {
-    let (sender, receiver) = watch::channel(Phase::Serving);
+    let (sender, receiver) = watch::channel(Phase::Starting);
     (Trigger(sender), Signal(receiver))
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
@@ -44,6 +45,8 @@ pub enum Error {
         if *can_resume { ", or resume the game after its last move" } else { "" }
     )]
     DeadlinePassed { can_resume: bool },
+    #[error("the rest of the request did not arrive within {0:?}")]
+    RequestStalled(Duration),
     #[error("the server is shutting down; retry or resume on another replica")]
     ShuttingDown,
     #[error("the server failed; this is a bug")]
@@ -83,6 +86,7 @@ impl Error {
             Self::TooMuchWork(_) => (Code::ResourceExhausted, "TOO_MUCH_WORK"),
             Self::TooMuchMemory(_) => (Code::ResourceExhausted, "TOO_MUCH_MEMORY"),
             Self::DeadlinePassed { .. } => (Code::DeadlineExceeded, "DEADLINE_PASSED"),
+            Self::RequestStalled(_) => (Code::DeadlineExceeded, "REQUEST_STALLED"),
             Self::ShuttingDown => (Code::Unavailable, "SHUTTING_DOWN"),
             Self::Bug(_) => (Code::Internal, "INTERNAL"),
         }
@@ -119,6 +123,7 @@ impl Error {
             | Self::BeyondLimit(_)
             | Self::BadJson(_)
             | Self::DeadlinePassed { .. }
+            | Self::RequestStalled(_)
             | Self::ShuttingDown
             | Self::Bug(_) => None,
         }

@@ -10,12 +10,12 @@ mod stream;
 use std::sync::Arc;
 
 use prometheus::IntCounter;
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
 use tonic::{Request, Response, Result};
 
 pub use self::error::{Error, Limit};
-use self::limits::{Account, Budget, Pool, Queue, estimates};
-pub use self::request::{MAX_ITEMS, MAX_PACE};
+use self::limits::{Account, Budget, Pool, Purpose, Queue, estimates};
+pub use self::request::{MAX_ITEMS, MAX_PACE, few_enough};
 use self::stream::GameStream;
 use crate::game::{self, Board, SolveMethod, Table};
 use crate::proto::{self, DivisorGameService};
@@ -63,14 +63,17 @@ pub struct GameService {
     shared: Arc<Shared>,
     pub account: Arc<Account>,
     pub pool: Arc<Queue>,
+    /// Notified when only a write can tell whether the client is still there.
+    pub client_may_have_left: Arc<Notify>,
 }
 
 impl GameService {
     pub fn new(shared: &Arc<Shared>) -> Self {
         Self {
             shared: Arc::clone(shared),
-            account: shared.budget.account(),
+            account: shared.budget.account(Purpose::Calls),
             pool: shared.pool.queue(),
+            client_may_have_left: Arc::default(),
         }
     }
 

@@ -123,7 +123,7 @@ fn not_negative(field: &str, value: i64, zero_means: &str) -> Result<u64, Error>
     })
 }
 
-fn few_enough(field: &str, items: Vec<i64>) -> Result<Vec<i64>, Error> {
+pub fn few_enough<T>(field: &str, items: Vec<T>) -> Result<Vec<T>, Error> {
     match items.len() {
         ..=MAX_ITEMS => Ok(items),
         len => {

@@ -3,11 +3,13 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use futures_util::Stream;
+use futures_util::future::BoxFuture;
 use prometheus::IntCounter;
-use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::{Sleep, sleep};
+use tokio::sync::{Notify, OwnedSemaphorePermit};
+use tokio::time::{sleep, timeout};
 use tonic::Status;
 
 use super::limits::{Reservation, scheduler};
@@ -18,12 +20,15 @@ use crate::proto::PlayGameResponse;
 
 /// Moves are counted in runs of up to this many, since all cores share the counter.
 const LONGEST_RUN: u64 = 256;
+/// How much longer a game pauses at most, once its client may have left.
+const LAST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Computes each event when it is polled, so an unread game costs no CPU, and
 /// dropping the stream ends the game.
 pub struct GameStream {
     play: Play,
-    pause: Option<Pin<Box<Sleep>>>,
+    pause: Option<BoxFuture<'static, ()>>,
+    client_may_have_left: Arc<Notify>,
     /// The moves sent since they were last counted.
     run: u64,
     moves_sent: IntCounter,
@@ -40,6 +45,7 @@ impl GameStream {
             _opening: service.account.reserve(play.opening_bytes)?,
             play,
             pause: None,
+            client_may_have_left: Arc::clone(&service.client_may_have_left),
             run: 0,
             moves_sent: moves_sent.clone(),
         })
@@ -84,11 +90,20 @@ impl Stream for GameStream {
             self.play.max_moves -= 1;
             self.run += 1;
             if !self.play.pace.is_zero() {
-                self.pause = Some(Box::pin(sleep(self.play.pace)));
+                self.pause =
+                    Some(Box::pin(pause(self.play.pace, Arc::clone(&self.client_may_have_left))));
             }
         }
         Poll::Ready(event.map(|event| Ok(response::event(event))))
     }
+}
+
+async fn pause(pace: Duration, client_may_have_left: Arc<Notify>) {
+    let cut_short = async {
+        client_may_have_left.notified().await;
+        sleep(LAST_PAUSE).await;
+    };
+    let _ = timeout(pace, cut_short).await;
 }
 
 impl Drop for GameStream {

@@ -219,6 +219,7 @@ async fn bad_input_is_quoted_with_what_would_work() {
         ("solve 20..1", ["\"20..1\"", "write 1..20"]),
         ("solve 5..", ["'5..'", "like 1..20"]),
         ("replay 9 --bob greedy", ["greedy", "take-largest"]),
+        ("replay 2002 --opening 1,001", ["\"001\" has a leading zero", "1001"]),
         ("replay 10 --opening 5,2", ["move 2", "2 does not divide 5"]),
         ("replay 10 --pace 5", ["\"5\"", "like 250ms"]),
         ("replay 10 --pace 2m", ["\"2m\"", "to 1m"]),

@@ -68,6 +68,10 @@ async fn numbers_are_read_exactly_however_they_are_written() {
         ("1.234567890123456789e18", "1234567890123456789"),
         ("\"1E+6\"", "1000000"),
         ("1200e-2", "12"),
+        ("1e18", "1000000000000000000"),
+        ("1.234e18", "1234000000000000000"),
+        ("1.23457e11", "123457000000"),
+        ("1000.0", "1000"),
     ] {
         let (_, answer) =
             post(&server, "Solve", &[], format!("\u{feff}{{\"n\": {written}}}")).await;
@@ -80,18 +84,27 @@ async fn numbers_are_read_exactly_however_they_are_written() {
             post(&server, "BatchSolve", &[], format!("{{\"numbers\": [4, {written}]}}")).await;
         assert_refused(answer, (400, "invalid_argument", "INVALID_FIELD"), "numbers[1] is");
     }
+    for rounded in ["4.611686018427388E+18", "\"4.611686018427388e18\"", "9.0072e15"] {
+        let answer = post(&server, "Solve", &[], format!("{{\"n\": {rounded}}}")).await;
+        assert_refused(answer, (400, "invalid_argument", "INVALID_FIELD"), "dropped digits");
+    }
 }
 
 #[tokio::test]
 async fn a_bad_request_names_the_cause() {
     let server = Server::start("").await;
     let long = "x".repeat(100_000);
+    let nested = "[".repeat(100_000) + &"]".repeat(100_000);
     for (body, reason, phrase) in [
         ("", "INVALID_JSON", "column 0; send an object"),
         (r#"{"n": 4, "pace": "-0.5s"}"#, "INVALID_FIELD", "pace is -0.5s, but"),
         ("{n: 4}", "INVALID_JSON", "line 1 column 2"),
         ("[4]", "INVALID_JSON", "an object"),
-        (&"[".repeat(100_000), "INVALID_JSON", "recursion limit"),
+        ("'{n: 4}'", "INVALID_JSON", r#"and not "'{n: 4}'""#),
+        (&format!("{long:?}"), "INVALID_JSON", "an object"),
+        (&format!(r#"{{"n": {}"#, "[".repeat(100_000)), "INVALID_JSON", "EOF"),
+        (&format!(r#"{{"opening": [{nested}]}}"#), "INVALID_FIELD", "opening[0] is [[[["),
+        (&format!(r#"{{"opening": {:?}}}"#, [1; 10_001]), "INVALID_FIELD", "10001 items"),
         (r#"{"N": 4}"#, "INVALID_FIELD", "N is no field of PlayGameRequest, which has n, alice"),
         (&format!(r#"{{"{long}": 4}}"#), "INVALID_FIELD", "no field"),
         (r#"{"resumeAfter": {"x": 1}}"#, "INVALID_FIELD", "resume_after.x is no field of Move"),

@@ -10,7 +10,7 @@ use tokio::net::TcpStream;
 use tonic::Code;
 
 use crate::harness::*;
-use crate::raw::{self, Http2, PREFACE, framed, socket_that_said, until_closed};
+use crate::raw::{self, Http2, PREFACE, framed, h2_frame, h2_head, socket_that_said, until_closed};
 
 #[tokio::test]
 async fn a_slot_comes_back_however_its_game_ends() {
@@ -172,18 +172,9 @@ async fn out_of_file_descriptors_it_neither_spins_nor_stops() {
     assert!(!server.stop(Signal::SIGTERM).await.stderr.contains("Too many"), "logged again");
 }
 
-fn h2_frame(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
-    let length = &(payload.len() as u32).to_be_bytes()[1..];
-    [length, &[kind, flags], &stream.to_be_bytes(), payload].concat()
-}
-
 /// Opens `count` games in one write, heedless of the server's settings.
 async fn call_burst(server: &Server, count: u32, cancel: bool) -> TcpStream {
-    // In HPACK: POST, http, then a literal :path and content-type.
-    let path = format!("/{SERVICE}/PlayGame");
-    let head =
-        [&[0x83, 0x86, 4, path.len() as u8], path.as_bytes(), b"\x0f\x10\x10application/grpc"]
-            .concat();
+    let head = h2_head("PlayGame");
     let mut bytes = [PREFACE, &h2_frame(4, 0, 0, &[])].concat();
     for stream in (1..2 * count).step_by(2) {
         bytes.extend(h2_frame(1, 4, stream, &head));

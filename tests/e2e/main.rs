@@ -4,6 +4,7 @@
 
 mod analysis;
 mod bad_bytes;
+mod closing;
 mod commands;
 mod fairness;
 mod harness;

@@ -11,7 +11,11 @@ use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
 
 use crate::harness::*;
-use crate::raw::{self, GZIP, Http2, frame, framed, gzipped, socket_that_said, until_closed};
+use crate::observability::scrape;
+use crate::raw::{
+    self, GZIP, Http2, frame, framed, gzipped, json_call, read_until, socket_that_said,
+    until_closed,
+};
 
 type Unread = http::Response<RecvStream>;
 
@@ -172,4 +176,73 @@ async fn heavy_work_runs_though_its_connection_has_reserved_much() {
     // These 3 MB and the search's 6 MB together are more than one connection's half.
     let search = SolveRequest { method: SolveMethod::MemoizedSearch.into(), ..solve(100_000) };
     assert_eq!(connection.call("Solve", &[], framed(&search)).await.code(), Code::Ok);
+}
+
+#[tokio::test]
+async fn the_smallest_budget_admits_each_of_the_largest_requests() {
+    let server = Server::start("--max-memory 16MiB").await;
+    let (largest, ones) = (vec![i64::MAX; 10_000], vec![1; 10_000]);
+    for (method, json) in [
+        ("BatchSolve", format!(r#"{{"numbers": {largest:?}}}"#)),
+        ("ListMoves", format!(r#"{{"n": {MOST_MOVES}, "pageSize": 10000}}"#)),
+        ("PlayGame", format!(r#"{{"n": 1e18, "opening": {ones:?}, "maxMoves": 10000}}"#)),
+        ("Solve", r#"{"n": 100000, "method": 3, "explain": true}"#.to_owned()),
+        ("Solve", format!(r#"{{"n": 4}}{}"#, " ".repeat(262_000))),
+    ] {
+        let (call, kind) = (format!("POST /{SERVICE}/{method}"), "content-type: application/json");
+        let (head, body) = raw::http1(server.address, &call, &[kind], json.as_bytes()).await;
+        assert!(
+            head.contains(" 200 ") && !String::from_utf8(body).unwrap().contains("error"),
+            "{head}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_connection_is_charged_for_long_headers_and_for_many_calls_but_not_for_an_upload() {
+    let mut server = Server::start("--metrics-listen 127.0.0.1:0").await;
+    let metrics = server.metrics_address().await;
+    let settles_within = async |kibibytes: std::ops::Range<f64>| {
+        let reserved = async || scrape(metrics).await["divisor_game_held_bytes"] / 1024.0;
+        eventually(async || kibibytes.contains(&reserved().await).then_some(())).await;
+    };
+    let upload = json_call("Solve", &format!(r#"{{"n": 4}}{}"#, " ".repeat(250_000)));
+    let long_headers = format!("GET /healthz HTTP/1.1\r\nx: {}\r\n\r\n", "x".repeat(60_000));
+    for (request, end, kibibytes) in
+        [(upload, "}\n", 48.0..80.0), (long_headers.into(), "serving", 100.0..120.0)]
+    {
+        let mut socket = socket_that_said(server.address, &request).await;
+        read_until(&mut socket, end).await;
+        settles_within(kibibytes).await;
+        drop(socket);
+        settles_within(0.0..1.0).await;
+    }
+
+    let mut connection = Http2::connect(server.address).await;
+    let mut games = Vec::new();
+    for _ in 0..250 {
+        games.push(connection.open("PlayGame", &[], framed(&idle_game())).await);
+    }
+    drop(games);
+    settles_within(250.0..500.0).await;
+}
+
+#[tokio::test]
+async fn reflection_works_when_games_are_refused_and_its_unanswered_requests_count() {
+    const REFLECT: &str = "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo";
+    let server = Server::start("--max-memory 16MiB").await;
+    let describe = [&[0x22, SERVICE.len() as u8], SERVICE.as_bytes()].concat();
+
+    let mut flooding = Http2::connect(server.address).await;
+    let flood = frame(false, &describe).repeat(50_000);
+    assert_out_of_memory(&flooding.call(REFLECT, &[], flood).await);
+
+    let (game, mut hogs) = (framed(&endless_game()), Vec::new());
+    while hogs.last().is_none_or(|games: &Vec<_>| !games.is_empty()) {
+        hogs.push(fill(&server, "PlayGame", &[], &game).await);
+    }
+    let mut connection = Http2::connect(server.address).await;
+    let _resting = connection.begin(REFLECT, &[], frame(false, &describe)).await;
+    assert_eq!(connection.call(REFLECT, &[], frame(false, &describe)).await.code(), Code::Ok);
+    assert_eq!(connection.call("Solve", &[], framed(&solve(4))).await.code(), Code::Ok);
 }

@@ -8,7 +8,7 @@ use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use crate::harness::*;
-use crate::raw::{Http2, framed, http1, socket_that_said, until_closed};
+use crate::raw::{Http2, framed, http1, json_call, socket_that_said, until_closed};
 
 pub async fn scrape(address: SocketAddr) -> HashMap<String, f64> {
     let text = String::from_utf8(http1(address, "GET /metrics", &[], b"").await.1).unwrap();
@@ -17,6 +17,45 @@ pub async fn scrape(address: SocketAddr) -> HashMap<String, f64> {
         .filter(|line| !line.starts_with('#'))
         .map(|line| line.rsplit_once(' ').unwrap());
     samples.map(|(series, value)| (series.to_owned(), value.parse().unwrap())).collect()
+}
+
+fn labels(method: &str) -> String {
+    let kind = if method == "PlayGame" { "server_stream" } else { "unary" };
+    format!(r#"grpc_method="{method}",grpc_service="{SERVICE}",grpc_type="{kind}""#)
+}
+
+fn handled(code: &str, method: &str) -> String {
+    format!(r#"grpc_server_handled_total{{grpc_code="{code}",{}}}"#, labels(method))
+}
+
+#[tokio::test]
+async fn an_upload_that_is_given_up_counts_as_canceled() {
+    let mut server = Server::start("--metrics-listen 127.0.0.1:0").await;
+    let address = server.metrics_address().await;
+    let count = async |series: String, expected: f64| {
+        eventually(async || (scrape(address).await[&series] == expected).then_some(())).await;
+    };
+    let request = json_call("Solve", r#"{"n": 4}"#);
+    let socket = socket_that_said(server.address, &request[..request.len() - 1]).await;
+    let mut connection = Http2::connect(server.address).await;
+    let mut uploads = Vec::new();
+    for reason in [h2::Reason::CANCEL, h2::Reason::NO_ERROR, h2::Reason::INTERNAL_ERROR] {
+        uploads.push((connection.begin("Solve", &[], vec![0]).await, reason));
+    }
+    count(format!("grpc_server_started_total{{{}}}", labels("Solve")), 4.0).await;
+    drop(socket);
+    for ((_, upload), reason) in &mut uploads {
+        upload.send_reset(*reason);
+    }
+    count(handled("Canceled", "Solve"), 4.0).await;
+}
+
+#[tokio::test]
+async fn the_metrics_port_answers_while_the_table_is_built() {
+    let child = launch("serve --listen 127.0.0.1:0 --metrics-listen 127.0.0.1:0 --table-limit 2e9");
+    let mut server = Server { child, address: ([127, 0, 0, 1], 0).into() };
+    let (head, body) = http1(server.metrics_address().await, "GET /healthz", &[], b"").await;
+    assert!(head.contains(" 503 ") && body == b"starting\n", "{head}");
 }
 
 #[tokio::test]
@@ -36,10 +75,6 @@ async fn metrics_count_calls_by_their_final_code() {
         connection.call(made_up, &[], framed(&solve(4))).await;
     }
 
-    let labels = |method| format!("grpc_method=\"{method}\",grpc_service=\"{SERVICE}\"");
-    let handled = |code, method| {
-        format!("grpc_server_handled_total{{grpc_code=\"{code}\",{}}}", labels(method))
-    };
     let cancelled = handled("Canceled", "PlayGame");
     let metrics =
         eventually(async || Some(scrape(address).await).filter(|all| all[&cancelled] > 0.0)).await;
@@ -54,7 +89,7 @@ async fn metrics_count_calls_by_their_final_code() {
         (handled("Internal", "Solve"), 0),
         ("divisor_game_open_connections".into(), 2),
         (format!("divisor_game_build_info{{version=\"{}\"}}", env!("CARGO_PKG_VERSION")), 1),
-        (r#"grpc_server_started_total{grpc_method="unknown",grpc_service="unknown"}"#.into(), 2),
+        (r#"grpc_server_started_total{grpc_method="unknown",grpc_service="unknown",grpc_type="unknown"}"#.into(), 2),
         ("divisor_game_open_games".into(), 1),
         ("divisor_game_moves_sent_total".into(), 5 + 3),
         ("divisor_game_table_limit".into(), 1000),

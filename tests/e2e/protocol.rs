@@ -148,6 +148,19 @@ async fn what_is_not_grpc_gets_one_line_and_runs_nothing() {
 }
 
 #[tokio::test]
+async fn grpc_may_carry_json() {
+    let server = Server::start("").await;
+    let (path, request) = (format!("/{SERVICE}/Solve"), frame(false, br#"{"n": 4}"#));
+    let mut connection = Http2::connect(server.address).await;
+    let response = connection.send("POST", &path, "application/grpc+json", request).await;
+    assert_eq!(response.headers()["content-type"], "application/grpc+json");
+    let (bytes, status) = raw::finish(response).await;
+    let answer: serde_json::Value = serde_json::from_slice(&bytes[5..]).unwrap();
+    assert_eq!((status.code(), &answer["winner"]), (Code::Ok, &"PLAYER_ALICE".into()));
+    assert_eq!(bytes, frame(false, &bytes[5..]));
+}
+
+#[tokio::test]
 async fn a_watch_of_an_unknown_service_says_so_and_stays_open() {
     let server = Server::start("").await;
     let mut health = HealthClient::new(server.channel().await);

@@ -167,3 +167,29 @@ pub async fn http1(
     let end = answer.windows(4).position(|four| four == b"\r\n\r\n").unwrap();
     (String::from_utf8_lossy(&answer[..end + 2]).to_lowercase(), answer[end + 4..].to_vec())
 }
+
+pub fn h2_frame(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
+    let length = &(payload.len() as u32).to_be_bytes()[1..];
+    [length, &[kind, flags], &stream.to_be_bytes(), payload].concat()
+}
+
+/// A call's headers in HPACK: POST, http, then a literal :path and content-type.
+pub fn h2_head(method: &str) -> Vec<u8> {
+    let path = format!("/{SERVICE}/{method}");
+    [&[0x83, 0x86, 4, path.len() as u8], path.as_bytes(), b"\x0f\x10\x10application/grpc"].concat()
+}
+
+/// An HTTP/1.1 request for a call in JSON.
+pub fn json_call(method: &str, json: &str) -> Vec<u8> {
+    let headers = format!("content-type: application/json\r\ncontent-length: {}", json.len());
+    format!("POST /{SERVICE}/{method} HTTP/1.1\r\n{headers}\r\n\r\n{json}").into()
+}
+
+/// Reads up to the first `end`.
+pub async fn read_until(socket: &mut (impl AsyncReadExt + Unpin), end: &str) -> String {
+    let mut bytes = Vec::new();
+    while !bytes.ends_with(end.as_bytes()) {
+        bytes.push(soon(socket.read_u8()).await.unwrap());
+    }
+    String::from_utf8_lossy(&bytes).into()
+}

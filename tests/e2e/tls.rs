@@ -1,6 +1,7 @@
 #[cfg(unix)]
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 #[cfg(unix)]
 use nix::sys::signal::Signal;
@@ -9,13 +10,13 @@ use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
-use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
 use crate::harness::*;
 use crate::observability::scrape;
-use crate::raw::{socket_that_said, until_closed};
+use crate::raw::{http1, json_call, socket_that_said, until_closed};
 
 fn issuer(name: &str, key: KeyPair) -> CertifiedIssuer<'static, KeyPair> {
     let mut params = CertificateParams::default();
@@ -181,26 +182,80 @@ async fn an_unfinished_handshake_is_dropped() {
     until_closed(socket_that_said(server.address, b"\x16\x03\x01").await).await;
 }
 
-#[tokio::test]
-async fn http1_is_offered_for_browsers_and_proxies() {
-    let files = Files::new();
-    let server = files.serve("").await;
+/// A client for HTTP/1.1 that trusts `ca.pem`, shows `client.pem`, and resumes its sessions.
+fn connector(files: &Files) -> TlsConnector {
+    let certificate = |name| CertificateDer::from_pem_slice(files.read(name).as_bytes()).unwrap();
+    let key = PrivateKeyDer::from_pem_slice(files.read("client.key").as_bytes()).unwrap();
     let mut roots = RootCertStore::empty();
-    roots.add(CertificateDer::from_pem_file(files.0.path().join("ca.pem")).unwrap()).unwrap();
+    roots.add(certificate("ca.pem")).unwrap();
     let mut config = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
         .with_safe_default_protocol_versions()
         .unwrap()
         .with_root_certificates(roots)
-        .with_no_client_auth();
+        .with_client_auth_cert(vec![certificate("client.pem")], key)
+        .unwrap();
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
+    Arc::new(config).into()
+}
+
+async fn is_answered(client: &TlsConnector, server: &Server) -> bool {
     let socket = socket_that_said(server.address, b"").await;
-    let connecting =
-        TlsConnector::from(Arc::new(config)).connect(server.address.ip().into(), socket);
-    let mut stream = connecting.await.unwrap();
-    let head = "content-type: application/json\r\ncontent-length: 7";
-    let call = format!("POST /{SERVICE}/Solve HTTP/1.0\r\n{head}\r\n\r\n{{\"n\":4}}");
-    stream.write_all(call.as_bytes()).await.unwrap();
-    assert!(String::from_utf8(until_closed(stream).await).unwrap().contains("PLAYER_ALICE"));
+    let Ok(mut stream) = client.connect(server.address.ip().into(), socket).await else {
+        return false;
+    };
+    let _ = stream.write_all(&json_call("Solve", r#"{"n": 4}"#)).await;
+    let _ = stream.shutdown().await;
+    String::from_utf8(until_closed(stream).await).unwrap().contains("PLAYER_ALICE")
+}
+
+#[tokio::test]
+async fn http1_is_offered_for_browsers_and_proxies() {
+    let files = Files::new();
+    assert!(is_answered(&connector(&files), &files.serve("").await).await);
+}
+
+#[tokio::test]
+async fn trust_ends_with_the_clients_certificate_or_its_authority_even_in_a_resumed_session() {
+    let expires = async |short_lived: usize| {
+        let (files, end) = (Files::new(), SystemTime::now() + Duration::from_secs(10));
+        let mut params = [(); 2].map(|()| CertificateParams::default());
+        params[short_lived].not_after = end.into();
+        let [mut authority, client] = params;
+        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        let authority =
+            CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+        let key = KeyPair::from_pem(&files.read("client.key")).unwrap();
+        files.replace("client.pem", &client.signed_by(&key, &authority).unwrap().pem());
+        files.replace("clients.pem", &authority.pem());
+
+        let (server, client) =
+            (files.serve("--tls-client-ca clients.pem").await, connector(&files));
+        assert!(is_answered(&client, &server).await);
+        // A certificate is valid through the whole of its last second.
+        let left = end.duration_since(SystemTime::now()).unwrap_or_default();
+        tokio::time::sleep(left + Duration::from_secs(1)).await;
+        assert!(!is_answered(&client, &server).await);
+    };
+    tokio::join!(expires(0), expires(1));
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_certificate_that_is_not_valid_yet_is_taken_up_once_it_is() {
+    let files = Files::new();
+    let mut server = files.serve("--metrics-listen 127.0.0.1:0").await;
+    let metrics = server.metrics_address().await;
+    let mut params = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+    params.not_before = (SystemTime::now() + Duration::from_secs(8)).into();
+    let key = KeyPair::from_pem(&files.read("server.key")).unwrap();
+    files.replace("server.pem", &params.self_signed(&key).unwrap().pem());
+    signal(&server.child, Signal::SIGHUP);
+    assert!(server.log_line("keeping the old").await.contains("not valid yet"));
+    assert!(is_answered(&connector(&files), &server).await);
+    assert_eq!(scrape(metrics).await["divisor_game_tls_reload_failures_total"], 1.0);
+
+    server.log_line("reloaded").await;
+    files.run(&format!("health --server {} --ca-cert server.pem", server.address)).await.success();
 }
 
 #[cfg(unix)]
@@ -274,7 +329,8 @@ async fn a_certificate_near_or_past_its_end_gets_a_warning() {
         let mut server = files.serve("--metrics-listen 127.0.0.1:0").await;
         let address = server.metrics_address().await;
         drop(socket_that_said(server.address, b"").await);
-        until_closed(socket_that_said(server.address, b"GET / HTTP/1.0\r\n\r\n").await).await;
+        let (head, advice) = http1(server.address, "GET /", &[], b"").await;
+        assert!(head.contains(" 400 ") && String::from_utf8(advice).unwrap().contains("https://"));
         let metrics = scrape(address).await;
         assert_eq!(
             metrics["divisor_game_tls_expiry_timestamp_seconds"],

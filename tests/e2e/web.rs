@@ -13,7 +13,8 @@ const GRPC_WEB: &str = "content-type: application/grpc-web+proto";
 async fn a_game_streams_over_http1_with_its_status_in_the_body() {
     let server = Server::start("").await;
     let call = format!("POST /{SERVICE}/PlayGame");
-    let (_, body) = http1(server.address, &call, &[GRPC_WEB], &framed(&game(10))).await;
+    let (head, body) = http1(server.address, &call, &[GRPC_WEB], &framed(&game(10))).await;
+    assert!(head.contains("x-accel-buffering: no"), "nginx would hold it back");
     let events = play(&mut server.client().await, game(10)).await.into_iter();
     let messages: Vec<_> =
         events.flat_map(|event| framed(&PlayGameResponse { event: Some(event) })).collect();

@@ -29,7 +29,7 @@ use super::router::Responses;
 use super::rpc::{Class, Rpc};
 use super::shutdown::Phase;
 use crate::service::Error;
-use crate::service::limits::estimates::{CALL_BYTES, REQUEST_STREAM_BYTES, STREAM_BYTES};
+use crate::service::limits::estimates::{CALL_BYTES, QUEUED_REQUEST_BYTES, STREAM_BYTES};
 
 /// Decoding a longer or a compressed request takes too long for a call to run inline.
 const MAX_INLINE_BYTES: usize = 128;
@@ -59,8 +59,7 @@ pub fn admit<T: Translate, S: Requests>(
     input: Result<Input<S>>,
 ) -> Result<impl Future<Output = Reply> + use<T, S>, Reply> {
     let mut record = Record::start(&connection.metrics, rpc, connection.peer, headers);
-    let delays_drain = rpc.is_none_or(|rpc| rpc.class != Class::Background);
-    let permit = Permit::new(connection, delays_drain);
+    let permit = Permit::new(connection, rpc);
     let check = || {
         // This comes first, since a client can leave even an error unread.
         permit.grow_to(CALL_BYTES)?;
@@ -147,14 +146,25 @@ impl<T: Translate> Call<T> {
 
     /// Answers each of a stream of requests by itself, which is all that reflection needs.
     async fn serve_each(&self, mut requests: impl Requests) -> Result<()> {
-        self.permit.grow_to(REQUEST_STREAM_BYTES)?;
         // A client may wait for the response's headers before it sends anything.
         self.send(Bytes::new())?;
-        while let Some(request) = requests.try_next().await? {
-            let work = async { self.respond(self.route(request).await?).await };
-            self.connection.scheduler.run(work).await?;
-        }
-        Ok(())
+        // Requests are taken as they come. Left in h2's buffers, they would escape the budget.
+        let (sender, mut queue) = mpsc::unbounded_channel();
+        let read = async move {
+            while let Some(request) = requests.try_next().await? {
+                let bytes = QUEUED_REQUEST_BYTES + 2 * request.bytes.len();
+                let _ = sender.send((request, self.connection.reflection_account.reserve(bytes)?));
+            }
+            Ok(())
+        };
+        let answer = async {
+            while let Some((request, _memory)) = queue.recv().await {
+                let work = async { self.respond(self.route(request).await?).await };
+                self.connection.scheduler.run(work).await?;
+            }
+            Ok(())
+        };
+        tokio::try_join!(read, answer).map(|((), ())| ())
     }
 
     /// Step 3: decodes the request, and hands it to its service.

@@ -10,6 +10,7 @@ use tokio::sync::Notify;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::Connection;
+use crate::server::rpc::{Class, Rpc};
 use crate::service::Error;
 use crate::service::limits::Reservation;
 use crate::service::limits::estimates::RESPONSE_OVERHEAD_BYTES;
@@ -29,8 +30,13 @@ struct Usage {
 }
 
 impl Permit {
-    pub fn new(connection: &Connection, delays_drain: bool) -> Arc<Self> {
-        let usage = Usage { memory: connection.account.empty_reservation(), unwritten: 0 };
+    pub fn new(connection: &Connection, rpc: Option<&Rpc>) -> Arc<Self> {
+        let account = match rpc {
+            Some(rpc) if rpc.is_reflection() => &connection.reflection_account,
+            _ => &connection.account,
+        };
+        let usage = Usage { memory: account.empty_reservation(), unwritten: 0 };
+        let delays_drain = rpc.is_none_or(|rpc| rpc.class != Class::Background);
         Arc::new(Self {
             usage: Mutex::new(usage),
             chunk_written: Notify::new(),

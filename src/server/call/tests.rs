@@ -9,6 +9,7 @@ use tokio::time::sleep;
 use super::*;
 use crate::game::Table;
 use crate::proto::{BatchSolveRequest, PlayGameRequest, SERVICE_NAME, Strategy};
+use crate::server::observe::Metrics;
 use crate::server::shutdown::{self, Trigger};
 use crate::service::Shared;
 
@@ -38,7 +39,8 @@ impl Translate for Unchanged {
 fn connect(max_memory: usize) -> (Arc<Shared>, Arc<Connection>, Trigger) {
     let shared = Shared::new(Table::build(100, |_| ()).unwrap(), max_memory, 10);
     let (trigger, signal) = shutdown::channel();
-    let services = Services::new(Arc::clone(&shared), signal).unwrap();
+    let services =
+        Services::new(Arc::clone(&shared), Metrics::new().unwrap().into(), signal).unwrap();
     (shared, Connection::new(([127, 0, 0, 1], 1).into(), &services), trigger)
 }
 

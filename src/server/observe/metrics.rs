@@ -31,6 +31,7 @@ pub struct Metrics {
     rpcs: Vec<RpcMetrics>,
     refused: IntCounterVec,
     pub failed_handshakes: IntCounter,
+    pub failed_reloads: IntCounter,
 }
 
 struct RpcMetrics {
@@ -49,6 +50,8 @@ impl Metrics {
         }
         let opts = Opts::new("divisor_game_tls_handshake_failures_total", "Failed handshakes.");
         let failed_handshakes = register(&registry, IntCounter::with_opts(opts)?)?;
+        let opts = Opts::new("divisor_game_tls_reload_failures_total", "TLS files not taken up.");
+        let failed_reloads = register(&registry, IntCounter::with_opts(opts)?)?;
 
         let opts = Opts::new("divisor_game_build_info", "Always 1.");
         let opts = opts.const_label("version", env!("CARGO_PKG_VERSION"));
@@ -56,7 +59,13 @@ impl Metrics {
         register(&registry, DROPPED_LINES.clone())?;
         #[cfg(target_os = "linux")]
         registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
-        Ok(Self { rpcs: RpcMetrics::for_all(&registry)?, refused, failed_handshakes, registry })
+        Ok(Self {
+            rpcs: RpcMetrics::for_all(&registry)?,
+            refused,
+            failed_handshakes,
+            failed_reloads,
+            registry,
+        })
     }
 
     /// Adds the metrics of the table and the limits.
@@ -109,7 +118,7 @@ impl Metrics {
 
 impl RpcMetrics {
     fn for_all(registry: &Registry) -> Result<Vec<Self>> {
-        let by_rpc = ["grpc_service", "grpc_method"];
+        let by_rpc = ["grpc_service", "grpc_method", "grpc_type"];
         let by_code = [&by_rpc[..], &["grpc_code"]].concat();
         let opts = Opts::new("grpc_server_started_total", "Calls started.");
         let started = register(registry, IntCounterVec::new(opts, &by_rpc)?)?;
@@ -137,9 +146,16 @@ fn register<M: Collector + Clone + 'static>(registry: &Registry, metric: M) -> R
     Ok(metric)
 }
 
-/// The service and the method. A caller cannot add to these by making a path up.
-pub fn rpc_labels(rpc: Option<&Rpc>) -> [&str; 2] {
-    rpc.map_or(["unknown"; 2], |rpc| [rpc.service.name(), rpc.name])
+/// The service, the method and its type. A caller cannot add to these by making a path up.
+pub fn rpc_labels(rpc: Option<&Rpc>) -> [&str; 3] {
+    let Some(rpc) = rpc else { return ["unknown"; 3] };
+    let kind = match (rpc.descriptor.is_client_streaming(), rpc.descriptor.is_server_streaming()) {
+        (false, false) => "unary",
+        (false, true) => "server_stream",
+        (true, false) => "client_stream",
+        (true, true) => "bidi_stream",
+    };
+    [rpc.service.name(), rpc.name, kind]
 }
 
 /// Spelt as grpc-go spells it, which is what dashboards match on.

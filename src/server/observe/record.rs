@@ -60,7 +60,7 @@ impl Record {
         for (name, value) in headers {
             match name.as_str() {
                 "x-request-id" => record.request_id = Some(shorten(value.as_bytes())),
-                "traceparent" => record.trace_id = trace_id(value.as_bytes()),
+                "traceparent" => record.trace_id = value.to_str().ok().and_then(trace_id),
                 _ => {}
             }
         }
@@ -128,11 +128,41 @@ fn tell_operator(error: &Error) {
     }
 }
 
-/// A `traceparent` reads version-trace-parent-flags.
-fn trace_id(traceparent: &[u8]) -> Option<String> {
-    traceparent.split(|&byte| byte == b'-').nth(1).map(shorten)
+/// The trace of a valid W3C `traceparent`, which reads version-trace-parent-flags in hexadecimal.
+fn trace_id(traceparent: &str) -> Option<String> {
+    let mut fields = traceparent.split('-');
+    let mut next = |length| {
+        let is_hex = |field: &&str| field.bytes().all(|c| matches!(c, b'0'..=b'9' | b'a'..=b'f'));
+        fields.next().filter(|field| field.len() == length).filter(is_hex)
+    };
+    let (version, trace, parent, _flags) = (next(2)?, next(32)?, next(16)?, next(2)?);
+    let is_zero = |id: &str| id.bytes().all(|digit| digit == b'0');
+    // A later version may add fields.
+    let is_known = version != "ff" && (version != "00" || fields.next().is_none());
+    (is_known && !is_zero(trace) && !is_zero(parent)).then(|| trace.to_owned())
 }
 
 fn shorten(id: &[u8]) -> String {
     id[..id.len().min(MAX_ID_BYTES)].escape_ascii().to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_valid_traceparent_has_a_trace_id() {
+        let (trace, parent) = ("4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7");
+        for (header, is_valid) in [
+            (format!("00-{trace}-{parent}-01"), true),
+            (format!("01-{trace}-{parent}-01-more"), true),
+            (format!("00-{trace}-{parent}-01-more"), false),
+            (format!("ff-{trace}-{parent}-01"), false),
+            (format!("00-{}-{parent}-01", trace.to_uppercase()), false),
+            (format!("00-{:032}-{parent}-01", 0), false),
+            (format!("00-{trace}-{:016}-01", 0), false),
+            (format!("00-{trace}-{parent}"), false),
+            ("not-a-trace".to_owned(), false),
+        ] {
+            assert_eq!(super::trace_id(&header).as_deref(), is_valid.then_some(trace), "{header}");
+        }
+    }
 }

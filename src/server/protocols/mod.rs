@@ -10,11 +10,13 @@ mod timeout;
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use futures_util::future::{self, BoxFuture};
-use http::{Method, Request, Response};
+use futures_util::{FutureExt, TryFutureExt};
+use http::{HeaderValue, Method, Request, Response, Version, header};
+use http_body::Body as _;
 use hyper::body::Incoming;
 use tonic::Status;
 use tower::{Layer, Service, service_fn};
@@ -32,6 +34,7 @@ type ResponseFuture = BoxFuture<'static, Result<Response<ResponseBody>, Infallib
 pub struct Protocols {
     cors: CorsLayer,
     scheme: &'static str,
+    keepalive: Duration,
 }
 
 impl Protocols {
@@ -46,7 +49,7 @@ impl Protocols {
                 Status::GRPC_STATUS_DETAILS,
             ])
             .max_age(Duration::from_secs(2 * 60 * 60));
-        Self { cors, scheme: settings.scheme() }
+        Self { cors, scheme: settings.scheme(), keepalive: settings.keepalive }
     }
 
     pub fn respond(
@@ -54,10 +57,23 @@ impl Protocols {
         request: Request<Incoming>,
         connection: &Arc<Connection>,
     ) -> ResponseFuture {
+        connection.note_parsed();
+        let version = request.version();
+        if version == Version::HTTP_2 {
+            return self.dispatch(request, connection);
+        }
+        connection.is_http1.store(true, Relaxed);
+        connection.has_unread_body.store(!request.body().is_end_stream(), Relaxed);
+        let response = self.dispatch(request, connection);
+        let connection = Arc::clone(connection);
+        response.map_ok(move |response| announce_close(response, version, &connection)).boxed()
+    }
+
+    fn dispatch(&self, request: Request<Incoming>, connection: &Arc<Connection>) -> ResponseFuture {
         let rpc = Rpc::at(request.uri().path());
         let protocol = Protocol::of(&request, rpc);
         let mut service = service_fn(|request| match protocol {
-            Some(protocol) => call(protocol, rpc, request, connection),
+            Some(protocol) => self.call(protocol, rpc, request, connection),
             None => future::ok(plain::respond(&request, rpc, self.scheme, connection)).boxed(),
         });
         match protocol {
@@ -66,19 +82,35 @@ impl Protocols {
             _ => self.cors.layer(service).call(request).boxed(),
         }
     }
+
+    /// A call's whole way: protocol in, call, protocol out.
+    fn call(
+        &self,
+        protocol: Protocol,
+        rpc: Option<&'static Rpc>,
+        request: Request<Incoming>,
+        connection: &Arc<Connection>,
+    ) -> ResponseFuture {
+        let (head, body) = request.into_parts();
+        let input = request::open(protocol.framing, rpc, &head, body, connection, self.keepalive);
+        match call::admit(connection, rpc, &head.headers, protocol, input) {
+            Ok(call) => call.map(move |reply| Ok(response::write(protocol, reply))).boxed(),
+            Err(refusal) => future::ok(response::write(protocol, refusal)).boxed(),
+        }
+    }
 }
 
-/// A call's whole way: protocol in, call, protocol out.
-fn call(
-    protocol: Protocol,
-    rpc: Option<&'static Rpc>,
-    request: Request<Incoming>,
-    connection: &Arc<Connection>,
-) -> ResponseFuture {
-    let (head, body) = request.into_parts();
-    let input = request::open(protocol.framing, rpc, &head.headers, body, &connection.account);
-    match call::admit(connection, rpc, &head.headers, protocol, input) {
-        Ok(call) => call.map(move |reply| Ok(response::write(protocol, reply))).boxed(),
-        Err(refusal) => future::ok(response::write(protocol, refusal)).boxed(),
+/// Tells an HTTP/1 client if this is the last response on its connection. That is so in a drain,
+/// and after a body that was left unread, since the next request would begin somewhere behind it.
+fn announce_close(
+    mut response: Response<ResponseBody>,
+    version: Version,
+    connection: &Connection,
+) -> Response<ResponseBody> {
+    if connection.is_draining.load(Relaxed) || connection.has_unread_body.load(Relaxed) {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        // For an HTTP/1.0 client, hyper would otherwise overwrite the header.
+        *response.version_mut() = version;
     }
+    response
 }

@@ -22,7 +22,7 @@ pub fn respond<B>(
     connection: &Connection,
 ) -> Response<ResponseBody> {
     // A client can leave even an error page unread, so it counts against the budget.
-    let permit = Permit::new(connection, false);
+    let permit = Permit::new(connection, None);
     let mut response = match (permit.grow_to(RESPONSE_OVERHEAD_BYTES), rpc) {
         (Err(_), _) => text(StatusCode::SERVICE_UNAVAILABLE, "Memory is short; try again later.\n"),
         (Ok(()), Some(rpc)) => advise(request, rpc, scheme),
@@ -56,6 +56,7 @@ pub fn respond_on_metrics_port<B>(
 
 fn probe(shutdown: &Signal) -> Response<ResponseBody> {
     match shutdown.phase() {
+        Phase::Starting => text(StatusCode::SERVICE_UNAVAILABLE, "starting\n"),
         Phase::Serving => text(StatusCode::OK, "serving\n"),
         Phase::Draining | Phase::GraceOver => {
             text(StatusCode::SERVICE_UNAVAILABLE, "shutting down\n")

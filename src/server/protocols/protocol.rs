@@ -49,7 +49,9 @@ impl Protocol {
         let content_type = header_text(request.headers(), header::CONTENT_TYPE);
         let after_grpc = content_type.strip_prefix("application/grpc");
         if after_grpc.is_some_and(|rest| rest.is_empty() || rest.starts_with(['+', ';'])) {
-            let grpc = Self { framing: Framing::Grpc, codec: Codec::Protobuf };
+            let is_json = content_type.starts_with("application/grpc+json");
+            let codec = if is_json { Codec::Json } else { Codec::Protobuf };
+            let grpc = Self { framing: Framing::Grpc, codec };
             return (request.version() == Version::HTTP_2).then_some(grpc);
         }
         if let Some(base64_request) = grpc_web_is_base64(content_type) {
@@ -67,6 +69,7 @@ impl Protocol {
 
     pub fn response_type(self) -> &'static str {
         match self.framing {
+            Framing::Grpc if self.codec == Codec::Json => "application/grpc+json",
             Framing::Grpc => "application/grpc",
             Framing::GrpcWeb { base64_response: false, .. } => "application/grpc-web+proto",
             Framing::GrpcWeb { base64_response: true, .. } => "application/grpc-web-text+proto",
@@ -109,8 +112,13 @@ impl Translate for Protocol {
         while chunk.len() < JSON_CHUNK_BYTES
             && let Some(message) = envelope::unwrap_first(messages)
         {
-            json::write(rpc.descriptor.output(), message, &mut chunk);
-            chunk.push(b'\n');
+            let write = |chunk: &mut Vec<u8>| json::write(rpc.descriptor.output(), message, chunk);
+            if self.framing.has_envelopes() {
+                envelope::append(&mut chunk, 0, write);
+            } else {
+                write(&mut chunk);
+                chunk.push(b'\n');
+            }
         }
         // The budget is charged for the length, so no spare capacity may stay.
         chunk.into_boxed_slice().into()

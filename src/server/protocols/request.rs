@@ -2,22 +2,26 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::{Buf, BytesMut};
 use futures_util::Stream;
-use http::{HeaderMap, HeaderName, header};
+use http::request::Parts;
+use http::{HeaderName, header};
 use http_body::Body as _;
 use hyper::body::Incoming;
+use tokio::time::{Sleep, sleep};
 use tonic::{Result, Status};
 
 use super::protocol::{Framing, header_text};
 use super::timeout;
-use crate::server::call::{Input, Payload};
+use crate::server::call::{Connection, Input, Payload};
 use crate::server::envelope::{self, PREFIX_BYTES};
 use crate::server::rpc::Rpc;
-use crate::service::limits::{Account, Reservation};
+use crate::service::limits::Reservation;
 use crate::service::{Error, MAX_REQUEST_BYTES};
 
 const GRPC_ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
@@ -27,9 +31,10 @@ const FREE_BYTES: usize = 256;
 pub fn open(
     framing: Framing,
     rpc: Option<&Rpc>,
-    headers: &HeaderMap,
+    Parts { headers, .. }: &Parts,
     body: Incoming,
-    account: &Arc<Account>,
+    connection: &Arc<Connection>,
+    keepalive: Duration,
 ) -> Result<Input<Reader>> {
     let (timeout, encoding) = match framing {
         Framing::Grpc | Framing::GrpcWeb { .. } => (timeout::of_grpc(headers), GRPC_ENCODING),
@@ -42,16 +47,21 @@ pub fn open(
         "gzip" => true,
         _ => return Err(Status::unimplemented("the only compression here is gzip")),
     };
+    let takes_stream = rpc.is_some_and(|rpc| rpc.descriptor.is_client_streaming());
+    let is_stream = takes_stream && framing.has_envelopes();
     let messages = Reader {
         body: Some(body),
         framing,
         is_gzip,
         buffer: BytesMut::new(),
         base64: Vec::new(),
-        memory: account.empty_reservation(),
+        memory: connection.account.empty_reservation(),
+        connection: Arc::clone(connection),
+        is_stream,
+        patience: 2 * keepalive,
+        silence: None,
     };
-    let takes_stream = rpc.is_some_and(|rpc| rpc.descriptor.is_client_streaming());
-    Ok(Input { timeout, messages, is_stream: takes_stream && framing.has_envelopes() })
+    Ok(Input { timeout, messages, is_stream })
 }
 
 pub struct Reader {
@@ -63,6 +73,11 @@ pub struct Reader {
     /// The characters of a base64 body that do not make a group of four yet.
     base64: Vec<u8>,
     memory: Reservation,
+    connection: Arc<Connection>,
+    is_stream: bool,
+    patience: Duration,
+    /// Fires when the client has been silent for `patience`.
+    silence: Option<Pin<Box<Sleep>>>,
 }
 
 impl Stream for Reader {
@@ -74,16 +89,29 @@ impl Stream for Reader {
                 return Poll::Ready(Some(Ok(message)));
             }
             let Some(body) = &mut self.body else { return Poll::Ready(None) };
-            let Some(frame) = ready!(Pin::new(body).poll_frame(cx)) else {
-                return Poll::Ready(self.end().transpose());
+            let Poll::Ready(frame) = Pin::new(body).poll_frame(cx) else {
+                return self.poll_stalled(cx).map(|error| Some(Err(error.into())));
             };
-            let frame = frame.map_err(|error| Status::from_error(error.into()))?;
+            let Some(frame) = frame else { return Poll::Ready(self.end().transpose()) };
+            // However a body breaks off, that is its client's doing.
+            let frame = frame.map_err(|_| Status::cancelled("the request broke off"))?;
+            self.silence = None;
+            self.connection.note_parsed();
             self.append(&frame.into_data().unwrap_or_default())?;
         }
     }
 }
 
 impl Reader {
+    fn poll_stalled(&mut self, cx: &mut Context<'_>) -> Poll<Error> {
+        // A stream of requests may rest between two of them.
+        if self.is_stream && self.buffer.is_empty() {
+            return Poll::Pending;
+        }
+        let silence = self.silence.get_or_insert_with(|| Box::pin(sleep(self.patience)));
+        silence.as_mut().poll(cx).map(|()| Error::RequestStalled(self.patience))
+    }
+
     fn append(&mut self, bytes: &[u8]) -> Result<()> {
         if let Framing::GrpcWeb { base64_request: true, .. } = self.framing {
             self.base64.extend_from_slice(bytes);
@@ -120,6 +148,7 @@ impl Reader {
     /// Where there are no envelopes, the end of the body is the end of its message.
     fn end(&mut self) -> Result<Option<Payload>> {
         self.body = None;
+        self.connection.has_unread_body.store(false, Relaxed);
         let bytes = std::mem::take(&mut self.buffer).freeze();
         if !self.framing.has_envelopes() {
             Ok(Some(Payload { bytes, is_gzipped: self.is_gzip }))

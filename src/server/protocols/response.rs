@@ -45,14 +45,11 @@ pub fn write(protocol: Protocol, Reply { first, rest, permit }: Reply) -> Respon
         }
     };
     let headers = response.headers_mut();
-    match framing {
-        Framing::Grpc | Framing::GrpcWeb { .. } => {
-            headers.insert(GRPC_ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
-        }
-        Framing::Lines => {
-            headers.insert(ACCEL_BUFFERING, HeaderValue::from_static("no"));
-        }
-        Framing::ConnectUnary => {}
+    if matches!(framing, Framing::Grpc | Framing::GrpcWeb { .. }) {
+        headers.insert(GRPC_ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+    }
+    if matches!(framing, Framing::GrpcWeb { .. } | Framing::Lines) {
+        headers.insert(ACCEL_BUFFERING, HeaderValue::from_static("no"));
     }
     response.body_mut().permit = Some(permit);
     response

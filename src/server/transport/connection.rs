@@ -1,30 +1,30 @@
 //! One connection, from its handshake to its close.
 
-use std::io;
 use std::net::TcpStream;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
-use tokio::sync::Mutex;
-use tokio::time::timeout;
+use tokio::io::AsyncWriteExt;
+use tokio::time::{Instant, timeout};
 use tokio_rustls::rustls::ServerConnection;
 use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
 use tokio_util::task::TaskTracker;
 use tower::BoxError;
 
-use super::socket::{self, Socket};
+use super::socket::Socket;
 use super::{Tls, Workers, drain};
 use crate::Settings;
 use crate::server::call::{Connection, Services};
 use crate::server::protocols::Protocols;
 use crate::service::Limit;
-use crate::service::limits::Reservation;
 use crate::service::limits::estimates::{CONNECTION_BYTES, TLS_BYTES};
+use crate::service::limits::{Purpose, Reservation};
 use crate::throttle::warn_rarely;
 
 const MAX_CALLS: u32 = 256;
@@ -38,6 +38,12 @@ const MAX_RESETS: usize = 16_384;
 const CONNECTION_WINDOW: u32 = 2 * 256 * MAX_RESETS as u32;
 /// What h2 may queue for one response, and rustls for one connection.
 const SEND_BUFFER: usize = 16 << 10;
+/// How long an HTTP/1 connection may be idle. It cannot be told of a close, so the proxy in front
+/// must close first. Most do after a minute or two, and Google Cloud's after ten.
+const HTTP1_IDLE: Duration = Duration::from_secs(620);
+
+const USE_HTTPS: &[u8] = b"HTTP/1.1 400 Bad Request\r\ncontent-type: text/plain\r\n\
+    connection: close\r\n\r\nThis port speaks TLS. Use https:// and not http://.\n";
 
 /// One type for both, so that hyper and h2 are compiled once.
 type Stream = Either<Socket, Box<TlsStream<Socket>>>;
@@ -83,7 +89,8 @@ impl Transport {
             let limit = self.max_connections;
             return warn_rarely!(limit, "refusing connections: --max-connections is reached");
         }
-        let Ok(memory) = shared.budget.account_for_buffers().reserve(self.buffer_bytes()) else {
+        let bytes = CONNECTION_BYTES + if self.tls.is_some() { TLS_BYTES } else { 0 };
+        let Ok(memory) = shared.budget.account(Purpose::Buffers).reserve(bytes) else {
             metrics.refused(Limit::Memory);
             return warn_rarely!("refusing connections: --max-memory is reached");
         };
@@ -97,32 +104,37 @@ impl Transport {
         }));
     }
 
-    fn buffer_bytes(&self) -> usize {
-        CONNECTION_BYTES + if self.tls.is_some() { TLS_BYTES } else { 0 }
-    }
-
     async fn serve(
         &self,
         stream: TcpStream,
         memory: Reservation,
         connection: &Arc<Connection>,
     ) -> Result<(), BoxError> {
-        let stream = Arc::new(Mutex::new(socket::configure(stream, self.keepalive)?));
-        let socket =
-            Socket::new(Arc::clone(&stream).lock_owned().await, memory, self.buffer_bytes());
-        let outcome = self.speak(socket, connection).await;
-        drain::linger(&mut *stream.lock().await).await;
+        let socket = Socket::new(stream, connection, memory, self.keepalive)?;
+        let handle = Arc::clone(&socket.handle);
+        let outcome = tokio::select! {
+            biased;
+            outcome = self.speak(socket, connection) => outcome,
+            () = handle.broken(connection) => return Ok(()),
+        };
+        // HTTP/2 ends without a drain only if its client has left, broken the rules or died.
+        let may_be_reading =
+            connection.is_http1.load(Relaxed) || connection.is_draining.load(Relaxed);
+        let read_by = if may_be_reading { handle.read_by() } else { Instant::now() };
+        let _ = handle.shut_down();
+        drain::linger(read_by, || handle.discard()).await;
         outcome
     }
 
     async fn speak(&self, socket: Socket, connection: &Arc<Connection>) -> Result<(), BoxError> {
-        let give_up = async {
-            drain::due(&connection.shutdown, None).await;
-            drain::idle(&connection.open_calls).await;
+        let Connection { shutdown, open_calls, .. } = &**connection;
+        let idle_in_shutdown = async || {
+            drain::due(shutdown, None).await;
+            drain::idle(open_calls).await;
         };
         let stream = tokio::select! {
             secured = self.secure(socket) => secured?,
-            () = give_up => None,
+            () = idle_in_shutdown() => None,
         };
         let Some(stream) = stream else { return Ok(()) };
 
@@ -130,23 +142,37 @@ impl Transport {
         let mut http = pin!(self.http.serve_connection(TokioIo::new(stream), service));
         tokio::select! {
             outcome = &mut http => return outcome,
-            () = drain::due(&connection.shutdown, self.max_age) => http.as_mut().graceful_shutdown(),
+            () = drain::due(shutdown, self.max_age) => connection.is_draining.store(true, Relaxed),
         }
+        if connection.is_http1.load(Relaxed) {
+            // Only a response can tell this client to go, so the connection waits for one more
+            // request. hyper's graceful shutdown would close it unannounced.
+            return tokio::select! {
+                outcome = http => outcome,
+                () = idle_in_shutdown() => Ok(()),
+            };
+        }
+        http.as_mut().graceful_shutdown();
         tokio::select! {
             outcome = http => outcome,
-            () = drain::idle(&connection.open_calls) => Ok(()),
+            () = drain::idle(open_calls) => Ok(()),
         }
     }
 
     /// `None` if the client leaves without a word, as a balancer's check does.
-    async fn secure(&self, socket: Socket) -> io::Result<Option<Stream>> {
-        let Some(tls) = &self.tls else { return Ok(Some(Either::Left(socket))) };
-        if timeout(self.keepalive, socket.is_empty()).await?? {
+    async fn secure(&self, mut socket: Socket) -> Result<Option<Stream>, BoxError> {
+        let Some(first_byte) = timeout(self.keepalive, socket.first_byte()).await?? else {
             return Ok(None);
-        }
+        };
+        let Some(tls) = &self.tls else { return Ok(Some(Either::Left(socket))) };
         let handshake = async {
+            // An HTTP request starts with its method, and a TLS record with a control character.
+            if first_byte.is_ascii_uppercase() {
+                socket.write_all(USE_HTTPS).await?;
+                return Err(BoxError::from("the client speaks HTTP without TLS"));
+            }
             let limit = |tls: &mut ServerConnection| tls.set_buffer_limit(Some(SEND_BUFFER));
-            timeout(self.keepalive, tls.acceptor().accept_with(socket, limit)).await?
+            Ok(timeout(self.keepalive, tls.acceptor()?.accept_with(socket, limit)).await??)
         };
         let failures = &self.services.metrics.failed_handshakes;
         let secured = handshake.await.inspect_err(|_| failures.inc())?;
@@ -156,10 +182,10 @@ impl Transport {
 
 fn configure_http(keepalive: Duration) -> auto::Builder<TokioExecutor> {
     let mut http = auto::Builder::new(TokioExecutor::new());
-    // A connection counts as HTTP/1 until it proves otherwise, so this also ends silent ones.
     http.http1()
         .timer(TokioTimer::new())
-        .header_read_timeout(keepalive)
+        .header_read_timeout(HTTP1_IDLE.max(keepalive))
+        .half_close(true)
         .max_buf_size(MAX_HEADER_BYTES as usize);
     http.http2()
         .timer(TokioTimer::new())

@@ -6,8 +6,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::task::TaskTracker;
 
 use crate::server::shutdown::{Phase, Signal};
@@ -17,7 +16,10 @@ const FIRST_CALL: Duration = Duration::from_millis(100);
 /// How long a closing connection waits for what may still be on its way.
 const SILENCE: Duration = Duration::from_millis(250);
 /// How long it waits at most for that silence.
-const MAX_LINGER: Duration = Duration::from_secs(5);
+const MAX_TALK: Duration = Duration::from_secs(5);
+/// The slowest reader that a closing connection waits for, and how long it does at most.
+const SLOWEST_BYTES_PER_SECOND: f64 = 8_000.0;
+const MAX_READING: Duration = Duration::from_secs(10 * 60);
 
 /// Completes when a connection that is new now should begin to drain.
 pub async fn due(shutdown: &Signal, max_age: Option<Duration>) {
@@ -46,22 +48,39 @@ pub async fn idle(open_calls: &TaskTracker) {
     }
 }
 
-/// Shuts our side of a socket, and waits for its client to stop talking.
+/// How far behind a slow client may be. What it has really read cannot be seen, since the kernel
+/// and proxies take a whole response at once.
+pub struct SlowReader {
+    pub done: Instant,
+}
+
+impl SlowReader {
+    pub fn new() -> Self {
+        Self { done: Instant::now() }
+    }
+
+    pub fn add(&mut self, written: usize) {
+        let now = Instant::now();
+        let reading = Duration::from_secs_f64(written as f64 / SLOWEST_BYTES_PER_SECOND);
+        self.done = (self.done.max(now) + reading).min(now + MAX_READING);
+    }
+}
+
+/// Waits until the client closes its side, or has had until `read_by` and is silent. `discard`
+/// waits for its next bytes, and gives `false` at their end.
 ///
 /// A client that is still reading sends window updates. If they meet a closed socket, the
 /// kernel answers with a reset, and the client loses the end of its response.
-pub async fn linger(mut socket: impl AsyncRead + AsyncWrite + Unpin) {
-    let _ = socket.shutdown().await;
-    let mut discard = vec![0; 4096];
-    let talk =
-        async { while let Ok(Ok(1..)) = timeout(SILENCE, socket.read(&mut discard)).await {} };
-    let _ = timeout(MAX_LINGER, talk).await;
+pub async fn linger<F: Future<Output = bool>>(read_by: Instant, mut discard: impl FnMut() -> F) {
+    let silence = async {
+        let patience = || read_by.max(Instant::now() + SILENCE);
+        while timeout_at(patience(), discard()).await == Ok(true) {}
+    };
+    let _ = timeout_at(read_by.max(Instant::now()) + MAX_TALK, silence).await;
 }
 
 #[cfg(test)]
 mod tests {
-    use tokio::io::duplex;
-
     use super::*;
 
     #[tokio::test(start_paused = true)]
@@ -77,24 +96,34 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_socket_lingers_until_its_client_leaves_or_falls_silent_or_its_time_is_up() {
-        let gap = Duration::from_millis(200);
-        for (words, leaves, expected) in
-            [(5, true, 5 * gap), (5, false, 5 * gap + SILENCE), (100, false, MAX_LINGER)]
-        {
-            let ((ours, mut theirs), start) = (duplex(64), Instant::now());
-            let talk = async {
-                for _ in 0..words {
-                    sleep(gap).await;
-                    let _ = theirs.write_all(b"more, please").await;
+    async fn a_socket_lingers_until_its_client_leaves_or_has_had_time_to_read() {
+        let (gap, second) = (Duration::from_millis(200), Duration::from_secs(1));
+        for (written, mut words, leaves, expected) in [
+            (0, 5, true, second),
+            (0, 5, false, second + SILENCE),
+            (0, 100, false, MAX_TALK),
+            (320_000, 5, true, second),
+            (320_000, 5, false, 40 * second),
+            (320_000, 1000, false, 40 * second + MAX_TALK),
+            (usize::MAX >> 8, 0, false, MAX_READING),
+        ] {
+            let (mut reader, start) = (SlowReader::new(), Instant::now());
+            reader.add(written / 2);
+            reader.add(written / 2);
+            let discard = || {
+                words -= 1;
+                let talks = words >= 0;
+                async move {
+                    match (talks, leaves) {
+                        (true, _) => sleep(gap).await,
+                        (false, true) => {}
+                        (false, false) => std::future::pending().await,
+                    }
+                    talks
                 }
-                (!leaves).then_some(theirs)
             };
-            let close = async {
-                linger(ours).await;
-                start.elapsed()
-            };
-            assert_eq!(tokio::join!(close, talk).0, expected);
+            linger(reader.done, discard).await;
+            assert_eq!(start.elapsed(), expected);
         }
     }
 }

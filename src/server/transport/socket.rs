@@ -1,22 +1,34 @@
 //! A client's socket, with bounds on what the layers above it can pile up.
 
-use std::io::{self, IoSlice};
+use std::io::{self, ErrorKind, IoSlice, Read};
+use std::net::Shutdown;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use socket2::{SockRef, TcpKeepalive};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
-use tokio::sync::OwnedMutexGuard;
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::time::{Instant, Sleep, sleep};
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use super::drain::SlowReader;
+use crate::server::call::Connection;
 use crate::service::limits::Reservation;
-use crate::service::limits::estimates::UNPARSED_BYTES;
+use crate::service::limits::estimates::{CALL_SLOT_BYTES, UNPARSED_BYTES};
 
 /// After reading this much in one go, a connection lets its calls, and other connections, run.
-const BURST: usize = 16 << 10;
+const BURST_BYTES: usize = 16 << 10;
+/// h2 allocates for every call in a burst before any of them can be refused. So once memory is
+/// short, bursts are small.
+const SMALL_BURST_BYTES: usize = 1 << 10;
+/// What a connection's buffers hold without growing.
+const FREE_BYTES: usize = 4 << 10;
 
-pub fn configure(socket: std::net::TcpStream, keepalive: Duration) -> io::Result<TcpStream> {
+fn configure(socket: std::net::TcpStream, keepalive: Duration) -> io::Result<TcpStream> {
     socket.set_nonblocking(true)?;
     socket.set_nodelay(true)?;
     // HTTP/1 has no pings, and HTTP/2 cannot say goodbye through a full socket, so the
@@ -33,32 +45,76 @@ pub fn configure(socket: std::net::TcpStream, keepalive: Duration) -> io::Result
     TcpStream::from_std(socket)
 }
 
+/// What hyper reads and writes.
 pub struct Socket {
-    /// On loan, since hyper does not give a socket back.
-    stream: OwnedMutexGuard<TcpStream>,
+    reader: OwnedReadHalf,
+    pub handle: Arc<Handle>,
+    connection: Arc<Connection>,
     burst: usize,
-    /// Bytes read since the last write. They may all sit in a buffer, as part of a header.
-    unanswered: usize,
-    /// What `memory` covers with no bytes unanswered.
-    base: usize,
+    /// The connection's buffers, which never shrink, and their size when they were new.
     memory: Reservation,
+    first_bytes: usize,
+    /// Fires when a client has been silent for `patience`.
+    silence: Pin<Box<Sleep>>,
+    patience: Duration,
+    /// While a write is blocked, the end of a response may wait in a buffer of hyper or rustls,
+    /// with its call already over. This keeps a drain waiting for it.
+    blocked_write: Option<TaskTrackerToken>,
+}
+
+/// What the connection's task keeps of its socket, since hyper does not give one back.
+pub struct Handle {
+    writer: OwnedWriteHalf,
+    slow_reader: Mutex<SlowReader>,
 }
 
 impl Socket {
-    pub fn new(stream: OwnedMutexGuard<TcpStream>, memory: Reservation, base: usize) -> Self {
-        Self { stream, burst: 0, unanswered: 0, base: base - (4 << 10), memory }
+    pub fn new(
+        socket: std::net::TcpStream,
+        connection: &Arc<Connection>,
+        memory: Reservation,
+        keepalive: Duration,
+    ) -> io::Result<Self> {
+        let (reader, writer) = configure(socket, keepalive)?.into_split();
+        Ok(Self {
+            reader,
+            handle: Arc::new(Handle { writer, slow_reader: Mutex::new(SlowReader::new()) }),
+            connection: Arc::clone(connection),
+            burst: 0,
+            first_bytes: memory.bytes(),
+            memory,
+            silence: Box::pin(sleep(2 * keepalive)),
+            patience: 2 * keepalive,
+            blocked_write: None,
+        })
     }
 
-    /// Waits to see whether the client leaves without a word.
-    pub async fn is_empty(&self) -> io::Result<bool> {
-        Ok(self.stream.peek(&mut [0]).await? == 0)
+    /// `None` if the client leaves without a word.
+    pub async fn first_byte(&mut self) -> io::Result<Option<u8>> {
+        let mut byte = [0];
+        Ok((self.reader.peek(&mut byte).await? > 0).then_some(byte[0]))
     }
 
-    fn count(&mut self, read: usize) -> io::Result<()> {
-        self.burst += read;
-        self.unanswered = UNPARSED_BYTES.min(self.unanswered + read);
-        // Buffers do not shrink, so neither does the reservation.
-        self.memory.grow_to(self.base + self.unanswered).map_err(io::Error::other)
+    /// Charges the budget for what half-sent headers and open calls have made the buffers grow to.
+    fn charge(&mut self) -> io::Result<()> {
+        let Connection { unparsed, open_calls, .. } = &*self.connection;
+        let unparsed = unparsed.load(Relaxed).saturating_sub(FREE_BYTES).min(UNPARSED_BYTES);
+        let bytes = self.first_bytes + unparsed + open_calls.len() * CALL_SLOT_BYTES;
+        if open_calls.is_empty() {
+            return self.memory.grow_to(bytes).map_err(io::Error::other);
+        }
+        // An error would close the connection, and so lose calls that were accepted.
+        self.memory.overdraw_to(bytes);
+        Ok(())
+    }
+
+    /// Fails once a client has fallen silent in the middle of its headers. hyper's own timeout
+    /// for that cannot tell such a client from an idle one, which may stay far longer.
+    fn poll_stalled(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if self.connection.unparsed.load(Relaxed) == 0 {
+            return Poll::Pending;
+        }
+        self.silence.as_mut().poll(cx).map(|()| Err(ErrorKind::TimedOut.into()))
     }
 }
 
@@ -68,14 +124,25 @@ impl AsyncRead for Socket {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let before = buffer.filled().len();
-        if self.burst >= BURST {
+        let is_short = self.connection.account.budget.is_half_spent();
+        let burst = std::mem::take(&mut self.burst);
+        let allowed = if is_short { SMALL_BURST_BYTES } else { BURST_BYTES }.saturating_sub(burst);
+        if allowed == 0 {
             cx.waker().wake_by_ref();
-        } else if Pin::new(&mut *self.stream).poll_read(cx, buffer)?.is_ready() {
-            return Poll::Ready(self.count(buffer.filled().len() - before));
+            return Poll::Pending;
         }
-        self.burst = 0;
-        Poll::Pending
+
+        let before = buffer.filled().len();
+        let mut reader = (&mut self.reader).take(allowed as u64);
+        if Pin::new(&mut reader).poll_read(cx, buffer)?.is_pending() {
+            return self.poll_stalled(cx);
+        }
+        let read = buffer.filled().len() - before;
+        self.burst = burst + read;
+        self.connection.unparsed.fetch_add(read, Relaxed);
+        let stalled_at = Instant::now() + self.patience;
+        self.silence.as_mut().reset(stalled_at);
+        Poll::Ready(self.charge())
     }
 }
 
@@ -85,8 +152,12 @@ impl AsyncWrite for Socket {
         cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.unanswered = 0;
-        Pin::new(&mut *self.stream).poll_write_vectored(cx, slices)
+        // Most of HTTP/2's frames reach no request, but a write shows that they were understood.
+        self.connection.note_parsed();
+        self.charge()?;
+        let written = self.handle.poll_write(cx, slices);
+        self.blocked_write = written.is_pending().then(|| self.connection.open_calls.token());
+        written
     }
 
     fn poll_write(
@@ -101,11 +172,55 @@ impl AsyncWrite for Socket {
         true
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.stream).poll_flush(cx)
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.stream).poll_shutdown(cx)
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(self.handle.shut_down())
+    }
+}
+
+impl Handle {
+    fn poll_write(&self, cx: &mut Context<'_>, slices: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
+        loop {
+            ready!(self.writer.as_ref().poll_write_ready(cx))?;
+            match self.writer.try_write_vectored(slices) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Err(error) => return Poll::Ready(Err(error)),
+                Ok(written) => {
+                    self.slow_reader.lock().expect("nothing panics under it").add(written);
+                    return Poll::Ready(Ok(written));
+                }
+            }
+        }
+    }
+
+    /// When a slow client will have read all that was written.
+    pub fn read_by(&self) -> Instant {
+        self.slow_reader.lock().expect("nothing panics under it").done
+    }
+
+    pub fn shut_down(&self) -> io::Result<()> {
+        SockRef::from(self.writer.as_ref()).shutdown(Shutdown::Write)
+    }
+
+    /// Waits for the client to say something, and drops that. `false` means that it has left.
+    pub async fn discard(&self) -> bool {
+        let stream = self.writer.as_ref();
+        let read = || (&*SockRef::from(stream)).read(&mut [0; 4096]);
+        matches!(stream.async_io(Interest::READABLE, read).await, Ok(1..))
+    }
+
+    /// Completes when the client has surely left, which hyper does not notice during a response.
+    ///
+    /// A client that has left looks like one that has only shut its sending side, until a write
+    /// to it is answered with a reset. So the end of its input makes its game hurry one move.
+    pub async fn broken(&self, connection: &Connection) {
+        // This interest is the only one that sees the end of the input behind unread bytes.
+        #[cfg(target_os = "linux")]
+        let _ = self.writer.ready(Interest::PRIORITY | Interest::ERROR).await;
+        connection.client_may_have_left.notify_waiters();
+        let _ = self.writer.ready(Interest::ERROR).await;
     }
 }

@@ -1,17 +1,23 @@
 //! The server's side of TLS and mutual TLS, from files that may change.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
+use anyhow::Context;
+use humantime::format_rfc3339_seconds as rfc3339;
+use prometheus::IntCounter;
 use tokio::sync::{Notify, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
+use tokio_rustls::rustls::pki_types::TrustAnchor;
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
-use tokio_rustls::rustls::sign::SingleCertAndKey;
+use tokio_rustls::rustls::server::danger::ClientCertVerifier;
+use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
+use tokio_rustls::rustls::{RootCertStore, ServerConfig};
 use tracing::{info, warn};
 use x509_cert::Certificate;
 use x509_cert::der::Decode;
@@ -23,6 +29,9 @@ use crate::pem::PemFile;
 const POLL: Duration = Duration::from_secs(2);
 const REMIND: Duration = Duration::from_secs(60 * 60);
 
+/// When a certificate is valid. The parser is stricter than rustls, so that may be unknown.
+type Validity = Option<RangeInclusive<SystemTime>>;
+
 pub struct Tls {
     /// The chain, the key and perhaps the clients' authorities.
     paths: Vec<PathBuf>,
@@ -30,11 +39,20 @@ pub struct Tls {
 }
 
 struct Loaded {
-    acceptor: TlsAcceptor,
     files: Arc<[PemFile]>,
-    /// Since 1970. The parser is stricter than rustls, so they may be unknown.
-    valid: Option<[Duration; 2]>,
+    identity: Arc<CertifiedKey>,
+    validity: Validity,
+    clients: Clients,
 }
+
+enum Clients {
+    Anyone(TlsAcceptor),
+    SignedBy(Vec<(TrustAnchor<'static>, Validity)>),
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the new certificate is not valid yet; it is taken up at {}", rfc3339(*.0))]
+struct NotValidYet(SystemTime);
 
 impl Tls {
     /// `None` stands for plaintext.
@@ -49,26 +67,53 @@ impl Tls {
         Ok(Some(Arc::new(Self { paths, in_use })))
     }
 
-    pub fn acceptor(&self) -> TlsAcceptor {
-        self.in_use.borrow().acceptor.clone()
+    /// For one new connection.
+    ///
+    /// rustls checks no date of an authority, and none at all when a session is resumed. So under
+    /// mutual TLS each connection has a configuration of its own: it has only the authorities
+    /// that are valid now, and no earlier session in its cache.
+    pub fn acceptor(&self) -> anyhow::Result<TlsAcceptor> {
+        let loaded = self.in_use.borrow();
+        let authorities = match &loaded.clients {
+            Clients::Anyone(acceptor) => return Ok(acceptor.clone()),
+            Clients::SignedBy(authorities) => authorities,
+        };
+        let now = SystemTime::now();
+        let roots: RootCertStore = authorities
+            .iter()
+            .filter(|(_, validity)| validity.as_ref().is_none_or(|dates| dates.contains(&now)))
+            .map(|(root, _)| root.clone())
+            .collect();
+        let provider = aws_lc_rs::default_provider().into();
+        let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider).build();
+        configure(&loaded.identity, verifier.context("no authority for clients is valid now")?)
     }
 
     /// In seconds since 1970.
     pub fn expiry(&self) -> f64 {
-        self.in_use.borrow().valid.map_or(f64::NAN, |[_, until]| until.as_secs_f64())
+        let end = self.in_use.borrow().validity.as_ref().map(|dates| *dates.end());
+        let since_1970 = end.and_then(|end| end.duration_since(SystemTime::UNIX_EPOCH).ok());
+        since_1970.map_or(f64::NAN, |time| time.as_secs_f64())
     }
 
-    /// Takes the files up again when they change, or at once when `asked`.
-    pub async fn reload_on_change(self: Arc<Self>, asked: Arc<Notify>) {
+    /// Takes the files up again when they change or become valid, or at once when `asked`.
+    pub async fn reload_on_change(self: Arc<Self>, asked: Arc<Notify>, failures: IntCounter) {
         let mut tried = Ok(Arc::clone(&self.in_use.borrow().files));
         let mut seen = tried.clone();
+        let mut retry_at = None;
         loop {
             let is_asked = timeout(POLL, asked.notified()).await.is_ok();
             let files = self.read_again().await;
             // A bundle that is cut between two blocks looks whole, so it must stand still first.
             let is_steady = files == seen;
-            if is_asked || (is_steady && files != tried) {
-                self.reload(files.clone());
+            let is_due = files != tried || retry_at.is_some_and(|at| at <= SystemTime::now());
+            if is_asked || (is_steady && is_due) {
+                retry_at = None;
+                if let Err(error) = self.reload(files.clone()) {
+                    failures.inc();
+                    warn!(error = format!("{error:#}"), "keeping the old TLS files");
+                    retry_at = error.downcast_ref().map(|&NotValidYet(start)| start);
+                }
                 tried = files.clone();
             }
             seen = files;
@@ -83,17 +128,20 @@ impl Tls {
         files.map_err(|error| format!("{error:#}"))
     }
 
-    fn reload(&self, files: Result<Arc<[PemFile]>, String>) {
-        match files.map_err(anyhow::Error::msg).and_then(Loaded::renewed) {
-            Ok(loaded) => {
-                self.in_use.send_replace(loaded);
-                info!("reloaded the TLS files");
-            }
-            Err(error) => warn!(error = format!("{error:#}"), "keeping the old TLS files"),
+    /// A certificate that is not valid now may start a server, with a warning, but replaces none.
+    fn reload(&self, files: Result<Arc<[PemFile]>, String>) -> anyhow::Result<()> {
+        let loaded = Loaded::new(files.map_err(anyhow::Error::msg)?)?;
+        if let Some(dates) = &loaded.validity {
+            let now = SystemTime::now();
+            anyhow::ensure!(now <= *dates.end(), "the new certificate has expired");
+            anyhow::ensure!(now >= *dates.start(), NotValidYet(*dates.start()));
         }
+        self.in_use.send_replace(loaded);
+        info!("reloaded the TLS files");
+        Ok(())
     }
 
-    /// Warns each hour while the certificate in use is out of its dates, or near their end.
+    /// Warns each hour while a certificate in use is out of its dates, or near their end.
     pub async fn warn_of_expiry(self: Arc<Self>) {
         let mut in_use = self.in_use.subscribe();
         loop {
@@ -103,58 +151,66 @@ impl Tls {
     }
 }
 
-fn read(paths: &[PathBuf]) -> anyhow::Result<Arc<[PemFile]>> {
-    paths.iter().map(|path| PemFile::read(path)).collect()
-}
-
 impl Loaded {
     fn new(files: Arc<[PemFile]>) -> anyhow::Result<Self> {
-        let identity = files[0].with_key(&files[1])?;
-        let valid = Certificate::from_der(identity.end_entity_cert()?)
-            .inspect_err(|error| warn!(%error, "cannot tell when the certificate expires"))
-            .map(|own| *own.tbs_certificate().validity())
-            .map(|dates| [dates.not_before, dates.not_after].map(|at| at.to_unix_duration()))
-            .ok();
-
-        let provider = Arc::new(aws_lc_rs::default_provider());
+        let identity = Arc::new(files[0].with_key(&files[1])?);
         let clients = match files.get(2) {
-            None => WebPkiClientVerifier::no_client_auth(),
+            None => Clients::Anyone(configure(&identity, WebPkiClientVerifier::no_client_auth())?),
             Some(file) => {
-                let roots = Arc::new(file.roots()?);
-                WebPkiClientVerifier::builder_with_provider(roots, Arc::clone(&provider)).build()?
+                let dates = file.certificates()?.into_iter().map(|root| validity(&root));
+                Clients::SignedBy(file.roots()?.roots.into_iter().zip(dates).collect())
             }
         };
-        let mut config = ServerConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .with_client_cert_verifier(clients)
-            .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
-        // Browsers and proxies may come over HTTP/1.1.
-        config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-        Ok(Self { acceptor: Arc::new(config).into(), files, valid })
-    }
-
-    /// An expired certificate may start a server, with a warning, but replaces none.
-    fn renewed(files: Arc<[PemFile]>) -> anyhow::Result<Self> {
-        let loaded = Self::new(files)?;
-        let has_expired = |[_, until]: [Duration; 2]| UNIX_EPOCH + until < SystemTime::now();
-        anyhow::ensure!(!loaded.valid.is_some_and(has_expired), "the new certificate has expired");
-        Ok(loaded)
+        Ok(Self { validity: validity(identity.end_entity_cert()?), files, identity, clients })
     }
 
     /// Returns whether there was anything to say.
     fn warn_of_age(&self) -> bool {
-        let Some(valid) = self.valid else { return false };
-        let ([from, until], now) = (valid.map(|at| UNIX_EPOCH + at), SystemTime::now());
-        let state = match until.duration_since(now) {
-            Err(_) => "has expired",
-            Ok(_) if now < from => "is not valid yet",
-            Ok(left) if left * 10 < until.duration_since(from).unwrap_or_default() => {
-                "expires soon"
+        let mut has_warned = warn_of_age("the certificate", &self.validity);
+        if let Clients::SignedBy(authorities) = &self.clients {
+            for (_, validity) in authorities {
+                has_warned |= warn_of_age("an authority for clients", validity);
             }
-            Ok(_) => return false,
-        };
-        let [from, until] = [from, until].map(humantime::format_rfc3339_seconds);
-        warn!(%from, %until, "the certificate {state}");
-        true
+        }
+        has_warned
     }
+}
+
+fn read(paths: &[PathBuf]) -> anyhow::Result<Arc<[PemFile]>> {
+    paths.iter().map(|path| PemFile::read(path)).collect()
+}
+
+fn configure(
+    identity: &Arc<CertifiedKey>,
+    clients: Arc<dyn ClientCertVerifier>,
+) -> anyhow::Result<TlsAcceptor> {
+    let mut config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()?
+        .with_client_cert_verifier(clients)
+        .with_cert_resolver(Arc::new(SingleCertAndKey::from(Arc::clone(identity))));
+    // Browsers and proxies may come over HTTP/1.1.
+    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    Ok(Arc::new(config).into())
+}
+
+fn validity(certificate: &[u8]) -> Validity {
+    let certificate = Certificate::from_der(certificate)
+        .inspect_err(|error| warn!(%error, "cannot tell when a certificate expires"))
+        .ok()?;
+    let dates = certificate.tbs_certificate().validity();
+    let time = |at: x509_cert::time::Time| SystemTime::UNIX_EPOCH + at.to_unix_duration();
+    Some(time(dates.not_before)..=time(dates.not_after))
+}
+
+fn warn_of_age(subject: &str, validity: &Validity) -> bool {
+    let Some(dates) = validity else { return false };
+    let (from, until, now) = (*dates.start(), *dates.end(), SystemTime::now());
+    let state = match until.duration_since(now) {
+        Err(_) => "has expired",
+        Ok(_) if now < from => "is not valid yet",
+        Ok(left) if left * 10 < until.duration_since(from).unwrap_or_default() => "expires soon",
+        Ok(_) => return false,
+    };
+    warn!(from = %rfc3339(from), until = %rfc3339(until), "{subject} {state}");
+    true
 }

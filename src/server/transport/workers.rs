@@ -9,8 +9,6 @@ use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
 use tokio_util::task::TaskTracker;
 
-use crate::service::limits::cores;
-
 /// Dropping this ends the threads, and every connection with them.
 pub struct Workers(Vec<Worker>);
 
@@ -21,8 +19,8 @@ struct Worker {
 }
 
 impl Workers {
-    pub fn start() -> io::Result<Self> {
-        (0..cores()).map(|_| Worker::start()).collect::<Result<_, _>>().map(Self)
+    pub fn start(count: usize) -> io::Result<Self> {
+        (0..count).map(|_| Worker::start()).collect::<Result<_, _>>().map(Self)
     }
 
     /// Runs `task` on the worker that has the fewest.

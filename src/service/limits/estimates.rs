@@ -12,6 +12,8 @@ pub const TLS_BYTES: usize = 32 * KIB;
 /// The most that half-sent headers add to a connection's buffers, which double as they grow.
 /// A connection with 64 KiB of them measured 84 KiB.
 pub const UNPARSED_BYTES: usize = 128 * KIB;
+/// h2 keeps room for as many calls as a connection ever had open. Each measured 1.4 KiB.
+pub const CALL_SLOT_BYTES: usize = 1536;
 
 /// A call that waits for its request measured 6 KiB. The rest allows for what it then needs: the
 /// decoded request, and a short response.
@@ -20,8 +22,9 @@ pub const CALL_BYTES: usize = 18 * KIB;
 pub const RESPONSE_OVERHEAD_BYTES: usize = 4 * KIB;
 /// An unread game measured 23 KiB, most of it one chunk from the codec.
 pub const STREAM_BYTES: usize = 28 * KIB;
-/// A stream of requests is read only as it is answered, so it may fill its window of 128 KiB.
-pub const REQUEST_STREAM_BYTES: usize = 320 * KIB;
+/// A request that waits behind another on its stream, beside its bytes: the size of its entry in
+/// the queue, and of the smallest buffer that it can keep alive.
+pub const QUEUED_REQUEST_BYTES: usize = 256;
 
 /// Ranking the 161,279 moves of the board that has the most measured 4.2 MiB.
 pub const RANKING_BYTES: usize = 6 * KIB * KIB;

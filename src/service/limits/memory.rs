@@ -10,7 +10,9 @@ use crate::service::Error;
 
 /// An account this small has one plain `Solve` or health check open.
 const HIGH_PRIORITY_BYTES: usize = 24 << 10;
-/// An account this small has a few games open, or grpcurl with its reflection stream.
+/// The same for reflection: a few streams, each with the schema unread.
+const HIGH_PRIORITY_REFLECTION_BYTES: usize = 192 << 10;
+/// An account this small has a few games open.
 const MEDIUM_PRIORITY_BYTES: usize = 512 << 10;
 /// The most of the budget that is kept from accounts of low priority.
 const MAX_HEADROOM_BYTES: usize = 32 << 20;
@@ -21,13 +23,23 @@ pub struct Budget {
     reserved: AtomicUsize,
 }
 
-/// What one connection's calls have reserved together. The more that is, the lower their
-/// priority, so a small caller still gets in when the large ones are refused.
+/// What one connection has reserved for one purpose. The more that is, the lower its priority, so
+/// a small caller still gets in when the large ones are refused.
 pub struct Account {
-    budget: Arc<Budget>,
+    pub budget: Arc<Budget>,
+    purpose: Purpose,
     reserved: AtomicUsize,
-    /// The priority, if it does not depend on what is reserved.
-    fixed_priority: Option<Priority>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Calls,
+    /// People need it to make any other call, so it stays open when memory is short.
+    Reflection,
+    /// A connection that cannot read has to be closed, so these may take the last bytes.
+    Buffers,
+    /// One job in the pool, which must fit even in the smallest budget.
+    Workspace,
 }
 
 /// Bytes that go back to the budget when this is dropped.
@@ -52,19 +64,12 @@ impl Budget {
         self.reserved.load(Relaxed)
     }
 
-    pub fn account(self: &Arc<Self>) -> Arc<Account> {
-        self.account_with(None)
+    pub fn is_half_spent(&self) -> bool {
+        self.reserved() > self.limit / 2
     }
 
-    /// An account for a connection's own buffers. They may take the budget's last bytes, since
-    /// a connection that cannot read has to be closed.
-    pub fn account_for_buffers(self: &Arc<Self>) -> Arc<Account> {
-        self.account_with(Some(Priority::High))
-    }
-
-    fn account_with(self: &Arc<Self>, fixed_priority: Option<Priority>) -> Arc<Account> {
-        let budget = Arc::clone(self);
-        Arc::new(Account { budget, reserved: AtomicUsize::new(0), fixed_priority })
+    pub fn account(self: &Arc<Self>, purpose: Purpose) -> Arc<Account> {
+        Arc::new(Account { budget: Arc::clone(self), purpose, reserved: AtomicUsize::new(0) })
     }
 
     /// How far a reservation of this priority may fill the budget.
@@ -112,14 +117,19 @@ impl Account {
     }
 
     fn take(&self, bytes: usize) -> Result<(), Error> {
-        let total = self.reserved.load(Relaxed) + bytes;
-        let priority = match total {
-            ..=HIGH_PRIORITY_BYTES => Priority::High,
-            _ if total <= MEDIUM_PRIORITY_BYTES => Priority::Medium,
-            _ if total <= self.budget.limit / 2 => Priority::Low,
+        let (most_at_high_priority, most) = match self.purpose {
+            Purpose::Calls => (HIGH_PRIORITY_BYTES, self.budget.limit / 2),
+            Purpose::Reflection => (HIGH_PRIORITY_REFLECTION_BYTES, self.budget.limit / 8),
+            Purpose::Buffers => (usize::MAX, usize::MAX),
+            Purpose::Workspace => (HIGH_PRIORITY_BYTES, usize::MAX),
+        };
+        let priority = match self.reserved.load(Relaxed) + bytes {
+            total if total <= most_at_high_priority => Priority::High,
+            ..=MEDIUM_PRIORITY_BYTES => Priority::Medium,
+            total if total <= most => Priority::Low,
             _ => return Err(self.budget.refusal()),
         };
-        self.budget.take(bytes, self.fixed_priority.unwrap_or(priority))?;
+        self.budget.take(bytes, priority)?;
         self.reserved.fetch_add(bytes, Relaxed);
         Ok(())
     }
@@ -131,6 +141,19 @@ impl Account {
 }
 
 impl Reservation {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Reserves at least `bytes` in all, even past the budget, which then refuses all others.
+    pub fn overdraw_to(&mut self, bytes: usize) {
+        if bytes > self.bytes {
+            self.account.reserved.fetch_add(bytes - self.bytes, Relaxed);
+            self.account.budget.reserved.fetch_add(bytes - self.bytes, Relaxed);
+            self.bytes = bytes;
+        }
+    }
+
     /// Reserves at least `bytes` in all, or fails and stays as it is.
     pub fn grow_to(&mut self, bytes: usize) -> Result<(), Error> {
         if bytes > self.bytes {

@@ -10,7 +10,7 @@ mod tests;
 
 use std::num::NonZero;
 
-pub use self::memory::{Account, Budget, Reservation};
+pub use self::memory::{Account, Budget, Purpose, Reservation};
 pub use self::pool::{Pool, Queue};
 pub use self::scheduler::Scheduler;
 

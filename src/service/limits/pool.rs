@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 
-use super::Budget;
+use super::{Budget, Purpose};
 use crate::service::Error;
 
 /// How many jobs may wait behind an earlier one from their own connection.
@@ -49,7 +49,7 @@ impl Queue {
         let thread = self.wait_for_thread().await?;
         // The connection's waiting calls may have filled its account. If the job were charged
         // to that too, none of them could ever run.
-        let memory = self.pool.budget.account().reserve(workspace)?;
+        let memory = self.pool.budget.account(Purpose::Workspace).reserve(workspace)?;
         let job = tokio::task::spawn_blocking(move || {
             let _permits = (thread, memory);
             work()

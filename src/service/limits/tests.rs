@@ -22,7 +22,7 @@ fn the_budget_is_never_exceeded_and_every_byte_comes_back() {
     let steps = prop::collection::vec((0..20_usize, prop::option::weighted(0.8, size)), 0..200);
     let check = |steps: Vec<(usize, Option<usize>)>| {
         let budget = Budget::new(16 * MIB);
-        let accounts = [(); 4].map(|()| budget.account());
+        let accounts = [(); 4].map(|()| budget.account(Purpose::Calls));
         let empty = |index: usize| (accounts[index % 4].empty_reservation(), 0);
         let mut reservations: Vec<_> = (0..20).map(empty).collect();
         for (index, step) in steps {
@@ -46,10 +46,11 @@ fn the_budget_is_never_exceeded_and_every_byte_comes_back() {
 #[test]
 fn the_last_quarter_of_the_budget_goes_to_ever_smaller_accounts() {
     let budget = Budget::new(16 * MIB);
-    assert!(budget.account().reserve(8 * MIB + 1).is_err());
+    assert!(budget.account(Purpose::Calls).reserve(8 * MIB + 1).is_err());
     let mut reservations = Vec::new();
     for (size, filled) in [(MIB, 12 * MIB), (MIB / 2, 14 * MIB), (MIB / 64, 16 * MIB)] {
-        reservations.extend(std::iter::from_fn(|| budget.account().reserve(size).ok()));
+        reservations
+            .extend(std::iter::from_fn(|| budget.account(Purpose::Calls).reserve(size).ok()));
         assert_eq!(budget.reserved(), filled);
     }
 }

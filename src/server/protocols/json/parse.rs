@@ -1,100 +1,115 @@
 //! Reads a request in canonical protobuf JSON.
 //!
 //! prost-reflect's own reader takes `1.5e18` through a float, which loses digits, and its errors
-//! name neither the field nor what would be right.
+//! name neither the field nor what would be right. Values stay raw text until the schema asks for
+//! them, since a tree of nested lists can take 160 times the memory of its text.
+
+use std::collections::BTreeMap;
 
 use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MessageDescriptor, Value};
 use prost_types::Duration;
-use serde_json::{Map, Value as Json};
+use serde_json::from_str;
+use serde_json::value::RawValue as Json;
 
-use crate::service::Error;
-use crate::typed::{decimal, quote};
+use crate::service::{Error, few_enough};
+use crate::typed::{self, decimal, quote};
 
 const FORM: &str = r#"send an object, like {"n": 1000}"#;
 
 pub fn request(kind: MessageDescriptor, bytes: &[u8]) -> Result<DynamicMessage, Error> {
-    match encoding_rs::UTF_8.decode(bytes).0.parse() {
-        Ok(Json::Object(fields)) => message(kind, &fields, ""),
-        Ok(_) => Err(Error::BadJson(FORM.into())),
-        Err(why) => Err(Error::BadJson(format!("{why}; {FORM}"))),
-    }
+    let text = encoding_rs::UTF_8.decode(bytes).0;
+    let fields = from_str(&text).map_err(|error| {
+        let why = if error.is_data() { String::new() } else { format!("{error}; ") };
+        // A shell may have stripped the quotes, which its user cannot see otherwise.
+        Error::BadJson(format!("{why}{FORM}, and not {}", quote(&text)))
+    })?;
+    message(kind, fields, "")
 }
 
 fn message(
     kind: MessageDescriptor,
-    fields: &Map<String, Json>,
+    fields: BTreeMap<String, &Json>,
     prefix: &str,
 ) -> Result<DynamicMessage, Error> {
     let mut message = DynamicMessage::new(kind.clone());
     for (name, json) in fields {
-        let field = kind.get_field_by_json_name(name).or_else(|| kind.get_field_by_name(name));
+        let field = kind.get_field_by_json_name(&name).or_else(|| kind.get_field_by_name(&name));
         let Some(field) = field else {
             let known = list(kind.fields().map(|field| field.json_name().to_owned()));
             let path = format!("{prefix}{:.60}", name.escape_debug().to_string());
-            return Err(Error::invalid(
-                path,
-                format!("is no field of {}, which has {known}", kind.name()),
-            ));
+            let problem = format!("is no field of {}, which has {known}", kind.name());
+            return Err(Error::invalid(path, problem));
         };
-        let path = [prefix, field.name()].concat();
-        let value = match json {
-            Json::Null => continue,
-            _ if !field.is_list() => value(&field, json, &path)?,
-            Json::Array(items) => {
-                let item = |(index, json)| value(&field, json, &format!("{path}[{index}]"));
-                Value::List(items.iter().enumerate().map(item).collect::<Result<_, _>>()?)
-            }
-            _ => return Err(wrong(&path, json, "a list, in [ ]")),
-        };
-        message.set_field(&field, value);
+        if json.get() != "null" {
+            let read = if field.is_list() { values } else { value };
+            message.set_field(&field, read(&field, json, &[prefix, field.name()].concat())?);
+        }
     }
     Ok(message)
 }
 
+fn values(field: &FieldDescriptor, json: &Json, path: &str) -> Result<Value, Error> {
+    let items = from_str(json.get()).map_err(|_| wrong(path, json, "a list, in [ ]"))?;
+    let items = few_enough(path, items)?.into_iter().enumerate();
+    let values = items.map(|(index, json)| value(field, json, &format!("{path}[{index}]")));
+    Ok(Value::List(values.collect::<Result<_, _>>()?))
+}
+
 fn value(field: &FieldDescriptor, json: &Json, path: &str) -> Result<Value, Error> {
     let or = |value: Option<Value>, right: &str| value.ok_or_else(|| wrong(path, json, right));
+    let string = string(json);
+    // A number may be bare or in quotes.
+    let number = string.as_deref().unwrap_or(json.get());
     match field.kind() {
-        Kind::Bool => or(json.as_bool().map(Value::Bool), "true or false, with no quotes"),
-        Kind::String => or(json.as_str().map(|text| Value::String(text.into())), "text in quotes"),
+        Kind::Bool => or(json.get().parse().ok().map(Value::Bool), "true or false, with no quotes"),
+        Kind::String => or(string.map(Value::String), "text in quotes"),
         Kind::Int32 => {
-            or(whole(json).map(Value::I32), "a whole number in plain digits, below 2^31 in size")
+            or(whole(number).map(Value::I32), "a whole number in plain digits, below 2^31 in size")
+        }
+        Kind::Int64 if typed::looks_rounded(number) => {
+            Err(Error::invalid(path, format!("{}; write {number:.60} out in full", typed::ROUNDED)))
         }
         Kind::Int64 => {
-            or(whole(json).map(Value::I64), "a whole number in plain digits, below 2^63 in size")
+            or(whole(number).map(Value::I64), "a whole number in plain digits, below 2^63 in size")
         }
         Kind::Enum(names) => {
-            let named = |name| Some(names.get_value_by_name(name)?.number());
-            json.as_str().map_or_else(|| whole(json), named).map(Value::EnumNumber).ok_or_else(
-                || {
-                    let known = list(names.values().map(|value| value.name().to_owned()));
-                    wrong(path, json, &format!("one of {known}"))
-                },
-            )
+            let found = match &string {
+                Some(name) => names.get_value_by_name(name).map(|value| value.number()),
+                None => whole(number),
+            };
+            found.map(Value::EnumNumber).ok_or_else(|| {
+                let known = list(names.values().map(|value| value.name().to_owned()));
+                wrong(path, json, &format!("one of {known}"))
+            })
         }
         Kind::Message(kind) if kind.full_name() == "google.protobuf.Duration" => {
-            let read = |text: &str| {
+            let read = |text: String| {
                 let mut message = DynamicMessage::new(kind);
                 message.transcode_from(&text.parse::<Duration>().ok()?).ok()?;
                 Some(Value::Message(message))
             };
-            or(json.as_str().and_then(read), r#"seconds in quotes, like "0.5s""#)
+            or(string.and_then(read), r#"seconds in quotes, like "0.5s""#)
         }
         Kind::Message(kind) => {
-            let fields = json.as_object().ok_or_else(|| wrong(path, json, "an object, in { }"))?;
+            let fields =
+                from_str(json.get()).map_err(|_| wrong(path, json, "an object, in { }"))?;
             message(kind, fields, &format!("{path}.")).map(Value::Message)
         }
         _ => Err(Error::invalid(path, "has a type that this server cannot read from JSON")),
     }
 }
 
-/// Bare or in quotes.
-fn whole<T: TryFrom<i128>>(json: &Json) -> Option<T> {
-    let text = json.as_str().or_else(|| Some(json.as_number()?.as_str()))?;
-    decimal(text)?.try_into().ok()
+fn string(json: &Json) -> Option<String> {
+    json.get().starts_with('"').then(|| from_str(json.get()).ok())?
+}
+
+fn whole<T: TryFrom<i128>>(number: &str) -> Option<T> {
+    decimal(number)?.try_into().ok()
 }
 
 fn wrong(path: &str, json: &Json, right: &str) -> Error {
-    let found = json.as_str().map_or_else(|| format!("{:.60}", json.to_string()), quote);
+    let bare = || format!("{:.60}", json.get()).replace(char::is_control, " ");
+    let found = string(json).map_or_else(bare, |text| quote(&text));
     Error::invalid(path, format!("is {found}, but must be {right}"))
 }
 

@@ -1,0 +1,143 @@
+//! An accepted call is answered in full, and a client is told before its connection goes.
+
+use std::time::Duration;
+
+use divisor_game::proto::ListMovesRequest;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tonic::Code;
+
+use crate::harness::*;
+use crate::raw::{
+    self, Http2, PREFACE, framed, h2_frame, h2_head, json_call, read_until, socket_that_said,
+    until_closed,
+};
+
+const IDLE_GAME: &str = r#"{"n": 1000, "pace": "60s"}"#;
+
+/// Solves a board on an open HTTP/1.1 connection. Returns whether it is told to close.
+async fn is_told_to_close(socket: &mut TcpStream) -> bool {
+    socket.write_all(&json_call("Solve", r#"{"n": 4}"#)).await.unwrap();
+    read_until(socket, "}\n").await.contains("connection: close")
+}
+
+/// Waits for the server to close a connection that is opened now and makes no call.
+async fn outlive_another_connection(server: &Server) {
+    until_closed(socket_that_said(server.address, PREFACE).await).await;
+}
+
+#[tokio::test]
+async fn an_old_http1_connection_waits_for_a_request_to_say_that_it_closes() {
+    let server = Server::start("--max-connection-age 1s").await;
+    let mut socket = socket_that_said(server.address, b"").await;
+    if !is_told_to_close(&mut socket).await {
+        outlive_another_connection(&server).await;
+        assert!(is_told_to_close(&mut socket).await);
+    }
+    assert_eq!(until_closed(socket).await, b"");
+}
+
+#[tokio::test]
+async fn a_response_that_leaves_its_request_unread_says_that_it_closes() {
+    let server = Server::start("").await;
+    for method in ["Solve", "Absent"] {
+        let request = json_call(method, &" ".repeat(400_000));
+        let mut socket = socket_that_said(server.address, &request[..300_000]).await;
+        assert!(read_until(&mut socket, "\r\n\r\n").await.contains("connection: close"));
+    }
+}
+
+#[tokio::test]
+async fn an_idle_http1_connection_outlasts_the_keepalive_and_a_half_sent_body_does_not() {
+    let server = Server::start("--keepalive 500ms").await;
+    let mut idle = socket_that_said(server.address, b"").await;
+    assert!(!is_told_to_close(&mut idle).await);
+
+    let request = json_call("Solve", r#"{"n": 4}"#);
+    let stalled = socket_that_said(server.address, &request[..request.len() - 1]).await;
+    let answer = String::from_utf8(until_closed(stalled).await).unwrap();
+    assert!(answer.contains(" 504 ") && answer.contains("REQUEST_STALLED"), "{answer}");
+    let mut connection = Http2::connect(server.address).await;
+    let (response, _unsent) = connection.begin("Solve", &[], vec![0]).await;
+    let status = raw::finish(soon(response).await.unwrap()).await.1;
+    assert_error(&status, Code::DeadlineExceeded, "REQUEST_STALLED");
+
+    assert!(!is_told_to_close(&mut idle).await);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_client_may_still_be_reading_long_after_its_answer_was_written() {
+    for is_shutdown in [false, true] {
+        let age = if is_shutdown { "off" } else { "200ms" };
+        let server =
+            Server::start(&format!("--shutdown-grace 1h --max-connection-age {age}")).await;
+        let page = ListMovesRequest { n: MOST_MOVES, page_size: 1000, ..Default::default() };
+        let call = [
+            PREFACE,
+            &h2_frame(4, 0, 0, &[]),
+            &h2_frame(1, 4, 1, &h2_head("ListMoves")),
+            &h2_frame(0, 1, 1, &framed(&page)),
+        ];
+        let mut socket = socket_that_said(server.address, &call.concat()).await;
+        soon(socket.read_u8()).await.unwrap();
+        if is_shutdown {
+            signal(&server.child, nix::sys::signal::Signal::SIGTERM);
+        }
+        // A slow reader sends a window update now and then, which fails once the socket is closed.
+        for _ in 0..5 {
+            tokio::time::sleep(Duration::from_millis(400)).await;
+            socket.write_all(&h2_frame(8, 0, 0, &[0, 0, 1, 0])).await.unwrap();
+        }
+        assert!(until_closed(socket).await.len() > 30_000);
+        if is_shutdown {
+            Exit::of(server.child).await.success();
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_client_that_shuts_its_sending_side_gets_its_answer() {
+    let server = Server::start("").await;
+    for (method, request, end) in [
+        ("Solve", r#"{"n": 99999, "method": 3}"#, "MEMOIZED_SEARCH"),
+        ("PlayGame", r#"{"n": 10, "pace": "0.05s"}"#, "finished"),
+    ] {
+        let mut socket = socket_that_said(server.address, &json_call(method, request)).await;
+        socket.shutdown().await.unwrap();
+        read_until(&mut socket, end).await;
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_client_that_leaves_a_slow_game_gives_its_slot_back_whatever_it_has_sent() {
+    for requests in [1, 2] {
+        let server = Server::start("--max-streams 1").await;
+        let calls = json_call("PlayGame", IDLE_GAME).repeat(requests);
+        let mut socket = socket_that_said(server.address, &calls).await;
+        // With nothing left unread, the close is an orderly one and not a reset.
+        read_until(&mut socket, "\"movesLeft\":32}}\n\r\n").await;
+        drop(socket);
+        let freed = tokio::time::timeout(Duration::from_secs(30), server.assert_free_slots(1));
+        freed.await.expect("the game waited out its pace");
+    }
+}
+
+#[tokio::test]
+async fn a_full_budget_refuses_a_new_call_and_lets_its_connections_game_go_on() {
+    let server = Server::start("--max-memory 16MiB --keepalive 1h").await;
+    let mut connection = Http2::connect(server.address).await;
+    let request = framed(&game_of(20_000, divisor_game::proto::Strategy::TakeOne));
+    let game = connection.open("PlayGame", &[], request).await;
+    let mut crowd = Vec::new();
+    for _ in 0..400 {
+        crowd.push(socket_that_said(server.address, b"").await);
+    }
+    until_closed(crowd.pop().unwrap()).await;
+
+    let token = [("authorization", &*"x".repeat(60_000))];
+    let refusal = connection.call("Solve", &token, framed(&solve(4))).await;
+    assert_error(&refusal, Code::ResourceExhausted, "TOO_MUCH_MEMORY");
+    assert_eq!(raw::finish(game).await.1.code(), Code::Ok);
+}
