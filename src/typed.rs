@@ -40,7 +40,7 @@ pub fn listed_take(text: &str) -> Result<i64, String> {
     if text.trim().strip_prefix('0').is_some_and(|rest| rest.starts_with(char::is_numeric)) {
         return Err(format!(
             "{} has a leading zero, so a comma before it could mark thousands or the next take; \
-             write 1001 for one take, or 1,1 for two",
+             write each take in plain digits, like 1001 for one or 1,1 for two",
             quote(text)
         ));
     }

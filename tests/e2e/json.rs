@@ -100,7 +100,7 @@ async fn a_bad_request_names_the_cause() {
         (r#"{"n": 4, "pace": "-0.5s"}"#, "INVALID_FIELD", "pace is -0.5s, but"),
         ("{n: 4}", "INVALID_JSON", "line 1 column 2"),
         ("[4]", "INVALID_JSON", "an object"),
-        ("'{n: 4}'", "INVALID_JSON", r#"and not "'{n: 4}'""#),
+        ("'{n: 4}'", "INVALID_JSON", r#"is "'{n: 4}'", so a shell"#),
         (&format!("{long:?}"), "INVALID_JSON", "an object"),
         (&format!(r#"{{"n": {}"#, "[".repeat(100_000)), "INVALID_JSON", "EOF"),
         (&format!(r#"{{"opening": [{nested}]}}"#), "INVALID_FIELD", "opening[0] is [[[["),

@@ -20,8 +20,9 @@ pub fn request(kind: MessageDescriptor, bytes: &[u8]) -> Result<DynamicMessage, 
     let text = encoding_rs::UTF_8.decode(bytes).0;
     let fields = from_str(&text).map_err(|error| {
         let why = if error.is_data() { String::new() } else { format!("{error}; ") };
-        // A shell may have stripped the quotes, which its user cannot see otherwise.
-        Error::BadJson(format!("{why}{FORM}, and not {}", quote(&text)))
+        let lacks_quotes = text.contains(':') && !text.contains('"');
+        let hint = if lacks_quotes { ", so a shell may have stripped its quotes" } else { "" };
+        Error::BadJson(format!("{why}{FORM}; what arrived is {}{hint}", quote(&text)))
     })?;
     message(kind, fields, "")
 }
