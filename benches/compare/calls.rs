@@ -1,5 +1,6 @@
 //! Calls and streams beside the bare servers.
 
+use prost::Message;
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
@@ -89,7 +90,8 @@ impl Build {
         let long = || Call::Play(game(3_000_000, Strategy::TakeOne));
         let optimal = Call::Play(game(10_000_000 - n % 100_000, Strategy::Optimal));
         let batch = Call::Batch(BatchSolveRequest { numbers: scattered(round, 10_000) });
-        vec![
+        let json = format!(r#"{{"n": {n}}}"#).into_bytes();
+        let mut plan = vec![
             ("Solve", tonic, solve(n), busy(60_000)),
             ("Solve", go, solve(n), busy(60_000)),
             ("Solve", ours, solve(n), busy(100_000)),
@@ -103,8 +105,19 @@ impl Build {
             ("one long game", tonic, long(), single(1)),
             ("one long game", go, long(), single(1)),
             ("Solve", &self.secure, solve(n), busy(100_000)),
-            ("Solve as JSON", ours, Call::Json(format!(r#"{{"n": {n}}}"#)), busy(60_000)),
-        ]
+            ("Solve as JSON", ours, Call::Connect("json", json), busy(60_000)),
+        ];
+        // A baseline may be too old to speak it.
+        if self.label.is_empty() {
+            let message = SolveRequest { n, ..Default::default() }.encode_to_vec();
+            plan.push((
+                "Solve in binary Connect",
+                ours,
+                Call::Connect("proto", message),
+                busy(100_000),
+            ));
+        }
+        plan
     }
 
     fn print(&self, peers: &Peers) {
@@ -132,7 +145,11 @@ impl Build {
             ("Moves of optimal games, over one long game", RATE, 8, 9, AtLeast(0.45)),
             ("Solve under TLS, over plaintext", RATE, 12, 2, AtLeast(0.8)),
             ("Solve as JSON, over Solve as gRPC", RATE, 13, 2, AtLeast(0.5)),
+            ("Solve in binary Connect, over gRPC", RATE, 14, 2, AtLeast(0.8)),
         ] {
+            if over >= self.rounds[0].len() {
+                continue;
+            }
             let ratios = self.rounds.iter().map(|runs| of(&runs[over]) / of(&runs[under]));
             report.add(format!("{}{name}", self.label), ratios, target);
         }

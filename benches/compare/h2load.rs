@@ -16,8 +16,8 @@ use crate::report::quantile;
 #[derive(Clone)]
 pub enum Call {
     Solve(SolveRequest),
-    /// `Solve`, with this JSON.
-    Json(String),
+    /// `Solve` in Connect, with this codec and message.
+    Connect(&'static str, Vec<u8>),
     Play(PlayGameRequest),
     List(ListMovesRequest),
     Batch(BatchSolveRequest),
@@ -48,7 +48,7 @@ impl Call {
     ) -> anyhow::Result<(Command, NamedTempFile)> {
         let (method, kind, request) = match self {
             Self::Solve(request) => ("Solve", "grpc", framed(request)),
-            Self::Json(request) => ("Solve", "json", request.clone().into()),
+            Self::Connect(codec, request) => ("Solve", *codec, request.clone()),
             Self::Play(request) => ("PlayGame", "grpc", framed(request)),
             Self::List(request) => ("ListMoves", "grpc", framed(request)),
             Self::Batch(request) => ("BatchSolve", "grpc", framed(request)),
@@ -77,11 +77,10 @@ impl Call {
         }
         let mut client = server.client().await?;
         Ok(match self.clone() {
-            Self::Json(request) => {
-                let (call, kind) =
-                    (format!("POST /{SERVICE}/Solve"), "content-type: application/json");
-                let (head, answer) =
-                    http1(server.address, &call, &[kind], request.as_bytes()).await;
+            Self::Connect(codec, request) => {
+                let call = format!("POST /{SERVICE}/Solve");
+                let kind = format!("content-type: application/{codec}");
+                let (head, answer) = http1(server.address, &call, &[&kind], &request).await;
                 ensure!(head.contains(" 200 "), "{head}");
                 (1, answer.len())
             }

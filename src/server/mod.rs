@@ -43,7 +43,7 @@ use crate::typed::reachable;
 /// How long clients have to read that their calls were ended, once the grace period is over.
 const FINAL_WAIT: Duration = Duration::from_secs(1);
 
-/// The service with health, reflection, gRPC-Web, JSON and the page, on threads of its own.
+/// The service with health, reflection, gRPC-Web, Connect and the page, on threads of its own.
 pub struct Server {
     listener: TcpListener,
     metrics_port: Option<Workers>,

@@ -25,7 +25,7 @@ pub enum Error {
     IllegalMove { index: usize, why: IllegalTake },
     #[error(transparent)]
     BeyondLimit(#[from] BeyondLimit),
-    #[error("the JSON request cannot be read: {0}")]
+    #[error("the request cannot be read: {0}")]
     BadJson(String),
     #[error("the request has more than {MAX_REQUEST_BYTES} bytes")]
     RequestTooLarge,

@@ -1,4 +1,4 @@
-//! JSON over HTTP, the page and `/healthz`. `tests/browser` has a stock Connect client.
+//! JSON over HTTP, the page and `/healthz`.
 
 #[cfg(unix)]
 use nix::sys::signal::Signal;

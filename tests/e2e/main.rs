@@ -7,6 +7,7 @@ mod bad_bytes;
 mod closing;
 mod commands;
 mod fairness;
+mod forms;
 mod harness;
 mod json;
 mod limits;

@@ -24,7 +24,7 @@ fn labels(method: &str) -> String {
     format!(r#"grpc_method="{method}",grpc_service="{SERVICE}",grpc_type="{kind}""#)
 }
 
-fn handled(code: &str, method: &str) -> String {
+pub fn handled(code: &str, method: &str) -> String {
     format!(r#"grpc_server_handled_total{{grpc_code="{code}",{}}}"#, labels(method))
 }
 

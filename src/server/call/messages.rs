@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use flate2::read::GzDecoder;
+use flate2::read::MultiGzDecoder;
 use futures_util::Stream;
 use tokio::sync::mpsc;
 use tonic::{Result, Status};
@@ -16,6 +16,7 @@ use crate::service::{Error, MAX_REQUEST_BYTES};
 
 /// A call's request, with its messages still to be received.
 pub struct Input<S> {
+    pub rpc: &'static Rpc,
     pub timeout: Option<Duration>,
     pub messages: S,
     /// Whether any number of messages may come, and not exactly one.
@@ -64,11 +65,12 @@ pub enum Part {
 
 impl Payload {
     pub(super) fn decompress(self, translator: impl Translate) -> Result<Bytes> {
-        if !self.is_gzipped {
+        // Clients send an empty message as it is, whatever their header says.
+        if !self.is_gzipped || self.bytes.is_empty() {
             return Ok(self.bytes);
         }
         let mut message = Vec::new();
-        let mut decoder = GzDecoder::new(&*self.bytes).take(MAX_REQUEST_BYTES as u64 + 1);
+        let mut decoder = MultiGzDecoder::new(&*self.bytes).take(MAX_REQUEST_BYTES as u64 + 1);
         match decoder.read_to_end(&mut message) {
             Ok(..=MAX_REQUEST_BYTES) => Ok(message.into()),
             Ok(_) => Err(Error::RequestInflatesTooFar.into()),

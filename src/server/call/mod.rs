@@ -50,7 +50,7 @@ struct Call<T> {
 /// Step 1: counts the call, and reserves its memory or refuses it. This happens before the future
 /// is first polled, so the calls of a burst are charged one by one as they arrive.
 ///
-/// `input` is an error if the protocol has found one in the headers.
+/// `input` is an error if the protocol has found one in the headers, such as an unknown RPC.
 pub fn admit<T: Translate, S: Requests>(
     connection: &Arc<Connection>,
     rpc: Option<&'static Rpc>,
@@ -63,19 +63,18 @@ pub fn admit<T: Translate, S: Requests>(
     let check = || {
         // This comes first, since a client can leave even an error unread.
         permit.grow_to(CALL_BYTES)?;
-        let unknown = || Status::unimplemented("no such method; reflection lists them");
-        Ok((rpc.ok_or_else(unknown)?, input?))
+        input
     };
-    let (rpc, input) = check().map_err(|refusal| {
+    let input = check().map_err(|refusal| {
         record.end(Some(&refusal));
         Reply { first: Part::End(Err(refusal)), rest: None, permit: Arc::clone(&permit) }
     })?;
 
     let (parts, receiver) = mpsc::unbounded_channel();
-    let is_cheap = rpc.class == Class::Inline;
+    let is_cheap = input.rpc.class == Class::Inline;
     let call = Call {
         connection: Arc::clone(connection),
-        rpc,
+        rpc: input.rpc,
         translator,
         deadline: input.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
         permit: Arc::clone(&permit),

@@ -50,8 +50,8 @@ async fn call(connection: &Arc<Connection>, name: &str, request: Option<impl Mes
         Some(bytes) => stream::iter([Ok(Payload { bytes, is_gzipped: false })]).boxed(),
         None => stream::pending().boxed(),
     };
-    let input = Input { timeout: Some(MINUTE), messages, is_stream: false };
     let rpc = Rpc::at(&format!("/{SERVICE_NAME}/{name}"));
+    let input = Input { rpc: rpc.unwrap(), timeout: Some(MINUTE), messages, is_stream: false };
     match admit(connection, rpc, &HeaderMap::new(), Unchanged, Ok(input)) {
         Ok(call) => call.await,
         Err(refusal) => refusal,

@@ -4,6 +4,7 @@ mod json;
 mod page;
 mod plain;
 mod protocol;
+mod query;
 mod request;
 mod response;
 mod timeout;
@@ -11,7 +12,7 @@ mod timeout;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::{self, BoxFuture};
 use futures_util::{FutureExt, TryFutureExt};
@@ -41,7 +42,7 @@ impl Protocols {
     pub fn new(settings: &Settings) -> Self {
         let cors = CorsLayer::new()
             .allow_origin(settings.allow_origin.concat())
-            .allow_methods([Method::POST])
+            .allow_methods([Method::GET, Method::POST])
             .allow_headers(AllowHeaders::mirror_request())
             .expose_headers([
                 Status::GRPC_STATUS,
@@ -58,29 +59,29 @@ impl Protocols {
         connection: &Arc<Connection>,
     ) -> ResponseFuture {
         connection.note_parsed();
-        let version = request.version();
-        if version == Version::HTTP_2 {
-            return self.dispatch(request, connection);
-        }
-        connection.is_http1.store(true, Relaxed);
-        connection.has_unread_body.store(!request.body().is_end_stream(), Relaxed);
-        let response = self.dispatch(request, connection);
-        let connection = Arc::clone(connection);
-        response.map_ok(move |response| announce_close(response, version, &connection)).boxed()
-    }
-
-    fn dispatch(&self, request: Request<Incoming>, connection: &Arc<Connection>) -> ResponseFuture {
-        let rpc = Rpc::at(request.uri().path());
+        let (version, rpc) = (request.version(), Rpc::at(request.uri().path()));
         let protocol = Protocol::of(&request, rpc);
+        // gRPC needs nothing of what follows, so it is spared the cost.
+        if let Some(grpc @ Protocol { framing: Framing::Grpc, .. }) = protocol {
+            return self.call(grpc, rpc, request, connection);
+        }
+
+        let http1 = (version < Version::HTTP_2).then(|| Arc::clone(connection));
+        connection.is_http1.store(http1.is_some(), Relaxed);
+        connection.has_unread_body.store(!request.body().is_end_stream(), Relaxed);
         let mut service = service_fn(|request| match protocol {
             Some(protocol) => self.call(protocol, rpc, request, connection),
             None => future::ok(plain::respond(&request, rpc, self.scheme, connection)).boxed(),
         });
-        match protocol {
-            // No browser speaks gRPC itself, so it is spared the cost of CORS.
-            Some(Protocol { framing: Framing::Grpc, .. }) => service.call(request),
-            _ => self.cors.layer(service).call(request).boxed(),
-        }
+        let response = match needs_cors(&request, rpc) {
+            true => self.cors.layer(service).call(request).boxed(),
+            false => service.call(request),
+        };
+        let finish = move |response| match http1 {
+            Some(connection) => announce_close(response, version, &connection),
+            None => add_date(response),
+        };
+        response.map_ok(finish).boxed()
     }
 
     /// A call's whole way: protocol in, call, protocol out.
@@ -98,6 +99,23 @@ impl Protocols {
             Err(refusal) => future::ok(response::write(protocol, refusal)).boxed(),
         }
     }
+}
+
+fn needs_cors<B>(request: &Request<B>, rpc: Option<&Rpc>) -> bool {
+    match *request.method() {
+        // The layer would answer for any path at all.
+        Method::OPTIONS => rpc.is_some() || plain::has(request.uri().path()),
+        // No cache keeps the answer to a POST, so it needs no `Vary` either.
+        Method::POST => request.headers().contains_key(header::ORIGIN),
+        _ => true,
+    }
+}
+
+/// hyper does this on HTTP/1. On HTTP/2 it is told not to, since it would do it for gRPC too.
+fn add_date(mut response: Response<ResponseBody>) -> Response<ResponseBody> {
+    let date = httpdate::fmt_http_date(SystemTime::now()).try_into();
+    response.headers_mut().insert(header::DATE, date.expect("a date is ASCII"));
+    response
 }
 
 /// Tells an HTTP/1 client if this is the last response on its connection. That is so in a drain,

@@ -1,17 +1,18 @@
 //! What is no call: the page, `/healthz`, the metrics, and a line of advice for each mistake.
 
 use bytes::Bytes;
-use http::{HeaderValue, Method, Request, Response, StatusCode, header};
+use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode, header};
 
-use super::page;
-use super::protocol::header_text;
+use super::protocol::{Framing, Protocol, header_text};
 use super::response::{ResponseBody, whole};
+use super::{page, query};
 use crate::server::call::{Connection, Permit};
 use crate::server::observe::Metrics;
-use crate::server::rpc::Rpc;
+use crate::server::rpc::{RPCS, Rpc};
 use crate::server::shutdown::{Phase, Signal};
 use crate::service::limits::estimates::RESPONSE_OVERHEAD_BYTES;
 
+const ACCEPT_POST: HeaderName = HeaderName::from_static("accept-post");
 const NOT_FOUND: &str =
     "Nothing is here. The page is at /, and /divisor_game.proto has the methods.\n";
 
@@ -29,7 +30,10 @@ pub fn respond<B>(
         (Ok(()), None) => match request.uri().path() {
             "/healthz" => read_only(request, probe(&connection.shutdown)),
             path if let Some(file) = page::file(path) => read_only(request, file),
-            _ => text(StatusCode::NOT_FOUND, NOT_FOUND),
+            path => match misspelling(path) {
+                Some(advice) => text(StatusCode::NOT_FOUND, format!("Nothing is here; {advice}\n")),
+                None => text(StatusCode::NOT_FOUND, NOT_FOUND),
+            },
         },
     };
     // hyper leaves the body out only on HTTP/1.
@@ -38,6 +42,19 @@ pub fn respond<B>(
     }
     response.body_mut().permit = Some(permit);
     response
+}
+
+pub fn has(path: &str) -> bool {
+    path == "/healthz" || page::file(path).is_some()
+}
+
+/// Names the path of ours that differs from this one only in its slashes or its letter case.
+pub fn misspelling(path: &str) -> Option<String> {
+    let segments: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).collect();
+    let tidy = format!("/{}", segments.join("/")).to_ascii_lowercase();
+    let rpc = RPCS.iter().map(|rpc| rpc.path.path()).find(|path| path.eq_ignore_ascii_case(&tidy));
+    let meant = rpc.or(has(&tidy).then_some(&tidy))?;
+    Some(format!("the path is {meant}, with just these slashes and capitals"))
 }
 
 pub fn respond_on_metrics_port<B>(
@@ -67,12 +84,30 @@ fn probe(shutdown: &Signal) -> Response<ResponseBody> {
 /// For a request that has an RPC's path, but is in none of our protocols.
 fn advise<B>(request: &Request<B>, rpc: &Rpc, scheme: &str) -> Response<ResponseBody> {
     let command = curl(request, rpc, scheme);
-    if request.method() == Method::POST {
-        let line = format!("Set Content-Type to application/json, as in: {command}\n");
-        text(StatusCode::UNSUPPORTED_MEDIA_TYPE, line)
-    } else {
-        wrong_method("POST", format!("A call is a POST, as in: {command}\n"))
-    }
+    let streams = rpc.descriptor.is_server_streaming();
+    let query = request.uri().query().unwrap_or_default();
+    let has = |name| query::parameter(query, name).is_some();
+    let mut protocols = Protocol::named(request.headers(), header::CONTENT_TYPE);
+    let advice = match *request.method() {
+        Method::POST if protocols.any(|protocol| protocol.framing == Framing::Grpc) => {
+            "gRPC needs HTTP/2, but this came over HTTP/1; check the client's transport and any proxy"
+                .to_owned()
+        }
+        Method::POST => format!("Set Content-Type to one of those, as in: {command}"),
+        Method::GET if !streams && (has("encoding") || has("message")) => {
+            "A GET needs encoding=json or encoding=proto in its query".to_owned()
+        }
+        _ if streams => return wrong_method("POST", format!("A stream is a POST, as in: {command}\n")),
+        _ => {
+            let line = format!("A call is a GET with ?encoding=json&message=…, or a POST: {command}\n");
+            return wrong_method("GET,POST", line);
+        }
+    };
+    let accepted = Protocol::accepted(request.version(), rpc);
+    let line = format!("A POST to this method may be {accepted}. {advice}\n");
+    let mut response = text(StatusCode::UNSUPPORTED_MEDIA_TYPE, line);
+    response.headers_mut().insert(ACCEPT_POST, accepted.try_into().expect("they are ASCII"));
+    response
 }
 
 /// A command that makes this call. People paste it into a shell, so an odd host is left out.

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName, Method, Request, Version, header};
 use tonic::Status;
 
-use super::json;
+use super::{json, query};
 use crate::server::call::Translate;
 use crate::server::envelope;
 use crate::server::rpc::Rpc;
@@ -14,6 +14,24 @@ use crate::service::limits::estimates;
 
 /// A stream is turned into JSON about this much at a time, and a larger message in the pool.
 const JSON_CHUNK_BYTES: usize = 6 << 10;
+
+/// The media type of each protocol's requests.
+const MEDIA_TYPES: [(&str, Framing, Codec); 12] = [
+    ("application/grpc", Framing::Grpc, Codec::Protobuf),
+    ("application/grpc+proto", Framing::Grpc, Codec::Protobuf),
+    ("application/grpc+json", Framing::Grpc, Codec::Json),
+    ("application/proto", Framing::ConnectUnary, Codec::Protobuf),
+    ("application/json", Framing::ConnectUnary, Codec::Json),
+    ("application/json", Framing::Lines, Codec::Json),
+    ("application/connect+proto", Framing::ConnectStream, Codec::Protobuf),
+    ("application/connect+json", Framing::ConnectStream, Codec::Json),
+    ("application/grpc-web", GRPC_WEB, Codec::Protobuf),
+    ("application/grpc-web+proto", GRPC_WEB, Codec::Protobuf),
+    ("application/grpc-web-text", GRPC_WEB_TEXT, Codec::Protobuf),
+    ("application/grpc-web-text+proto", GRPC_WEB_TEXT, Codec::Protobuf),
+];
+const GRPC_WEB: Framing = Framing::GrpcWeb { base64_request: false, base64_response: false };
+const GRPC_WEB_TEXT: Framing = Framing::GrpcWeb { base64_request: true, base64_response: false };
 
 #[derive(Clone, Copy)]
 pub struct Protocol {
@@ -30,6 +48,10 @@ pub enum Framing {
     GrpcWeb { base64_request: bool, base64_response: bool },
     /// Each body is one message, and the status is HTTP's.
     ConnectUnary,
+    /// The same, but with the request message in the URL's query.
+    ConnectGet,
+    /// Messages in envelopes, and the status as JSON in a last one.
+    ConnectStream,
     /// A response message on each line, and an error on the last.
     Lines,
 }
@@ -43,47 +65,75 @@ pub enum Codec {
 impl Protocol {
     /// `None` if the request is no call.
     pub fn of<B>(request: &Request<B>, rpc: Option<&Rpc>) -> Option<Self> {
-        if request.method() != Method::POST {
-            return None;
+        let suits = |protocol: &Self| protocol.framing.suits(request.version(), rpc);
+        match *request.method() {
+            Method::POST => {}
+            Method::GET => return Self::of_query(request.uri().query()?).filter(suits),
+            _ => return None,
         }
-        let content_type = header_text(request.headers(), header::CONTENT_TYPE);
-        let after_grpc = content_type.strip_prefix("application/grpc");
-        if after_grpc.is_some_and(|rest| rest.is_empty() || rest.starts_with(['+', ';'])) {
-            let is_json = content_type.starts_with("application/grpc+json");
-            let codec = if is_json { Codec::Json } else { Codec::Protobuf };
-            let grpc = Self { framing: Framing::Grpc, codec };
-            return (request.version() == Version::HTTP_2).then_some(grpc);
+        let mut protocol = Self::named(request.headers(), header::CONTENT_TYPE).find(suits)?;
+        if let Framing::GrpcWeb { base64_response, .. } = &mut protocol.framing {
+            let mut accepted = Self::named(request.headers(), header::ACCEPT);
+            *base64_response = accepted.any(|protocol| protocol.framing == GRPC_WEB_TEXT);
         }
-        if let Some(base64_request) = grpc_web_is_base64(content_type) {
-            let accept = header_text(request.headers(), header::ACCEPT);
-            let base64_response = grpc_web_is_base64(accept) == Some(true);
-            let framing = Framing::GrpcWeb { base64_request, base64_response };
-            return Some(Self { framing, codec: Codec::Protobuf });
-        }
-        let media_type = content_type.split(';').next()?.trim();
-        let streams = rpc?.descriptor.is_server_streaming();
-        let framing = if streams { Framing::Lines } else { Framing::ConnectUnary };
-        let json = Self { framing, codec: Codec::Json };
-        media_type.eq_ignore_ascii_case("application/json").then_some(json)
+        Some(protocol)
+    }
+
+    /// The protocols whose media type is in the header `name`.
+    pub fn named(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = Self> {
+        let media_type = header_text(headers, name).split(';').next().unwrap_or_default().trim();
+        let known = MEDIA_TYPES.iter().filter(|(name, ..)| name.eq_ignore_ascii_case(media_type));
+        // A proxy that passes protobuf through undecoded may give its codec any name.
+        let renamed = media_type.starts_with("application/grpc+").then_some(&MEDIA_TYPES[0]);
+        known.chain(renamed).map(|&(_, framing, codec)| Self { framing, codec })
+    }
+
+    fn of_query(query: &str) -> Option<Self> {
+        let codec = match &*query::parameter(query, "encoding")? {
+            b"proto" => Codec::Protobuf,
+            b"json" => Codec::Json,
+            _ => return None,
+        };
+        Some(Self { framing: Framing::ConnectGet, codec })
+    }
+
+    /// The media types in which `rpc` can be called, for `Accept-Post`.
+    pub fn accepted(version: Version, rpc: &Rpc) -> String {
+        let suited = MEDIA_TYPES.iter().filter(|(_, framing, _)| framing.suits(version, Some(rpc)));
+        suited.map(|&(name, ..)| name).collect::<Vec<_>>().join(", ")
     }
 
     pub fn response_type(self) -> &'static str {
-        match self.framing {
-            Framing::Grpc if self.codec == Codec::Json => "application/grpc+json",
-            Framing::Grpc => "application/grpc",
-            Framing::GrpcWeb { base64_response: false, .. } => "application/grpc-web+proto",
-            Framing::GrpcWeb { base64_response: true, .. } => "application/grpc-web-text+proto",
-            Framing::ConnectUnary => "application/json",
-            Framing::Lines => "application/x-ndjson",
+        match (self.framing, self.codec) {
+            (Framing::Grpc, Codec::Protobuf) => "application/grpc",
+            (Framing::Grpc, Codec::Json) => "application/grpc+json",
+            (Framing::GrpcWeb { base64_response: false, .. }, _) => "application/grpc-web+proto",
+            (Framing::GrpcWeb { .. }, _) => "application/grpc-web-text+proto",
+            (Framing::ConnectUnary | Framing::ConnectGet, Codec::Protobuf) => "application/proto",
+            (Framing::ConnectUnary | Framing::ConnectGet, Codec::Json) => "application/json",
+            (Framing::ConnectStream, Codec::Protobuf) => "application/connect+proto",
+            (Framing::ConnectStream, Codec::Json) => "application/connect+json",
+            (Framing::Lines, _) => "application/x-ndjson",
         }
     }
 }
 
 impl Framing {
+    /// Only gRPC and gRPC-Web have a status for an unknown RPC. In Connect that is a plain 404.
+    fn suits(self, version: Version, rpc: Option<&Rpc>) -> bool {
+        let streams = || rpc.map(|rpc| rpc.descriptor.is_server_streaming());
+        match self {
+            Self::Grpc => version == Version::HTTP_2,
+            Self::GrpcWeb { .. } => true,
+            Self::ConnectUnary | Self::ConnectGet => streams() == Some(false),
+            Self::ConnectStream | Self::Lines => streams() == Some(true),
+        }
+    }
+
     pub fn has_envelopes(self) -> bool {
         match self {
-            Self::Grpc | Self::GrpcWeb { .. } => true,
-            Self::ConnectUnary | Self::Lines => false,
+            Self::Grpc | Self::GrpcWeb { .. } | Self::ConnectStream => true,
+            Self::ConnectUnary | Self::ConnectGet | Self::Lines => false,
         }
     }
 
@@ -106,7 +156,10 @@ impl Translate for Protocol {
 
     fn encode(self, rpc: &Rpc, messages: &mut Bytes) -> Bytes {
         if self.codec == Codec::Protobuf {
-            return self.framing.transfer(std::mem::take(messages));
+            return match self.framing.has_envelopes() {
+                true => self.framing.transfer(std::mem::take(messages)),
+                false => envelope::unwrap_first(messages).unwrap_or_default(),
+            };
         }
         let mut chunk = Vec::with_capacity(256);
         while chunk.len() < JSON_CHUNK_BYTES
@@ -134,15 +187,6 @@ impl Translate for Protocol {
             Codec::Protobuf => Status::internal(format!("the message is not gzip: {cause}")),
             Codec::Json => Error::BadJson(format!("it is not gzip: {cause}")).into(),
         }
-    }
-}
-
-/// `None` if the content type is not gRPC-Web's.
-fn grpc_web_is_base64(content_type: &str) -> Option<bool> {
-    match content_type.strip_prefix("application/grpc-web")? {
-        "" | "+proto" => Some(false),
-        "-text" | "-text+proto" => Some(true),
-        _ => None,
     }
 }
 

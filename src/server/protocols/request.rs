@@ -17,7 +17,7 @@ use tokio::time::{Sleep, sleep};
 use tonic::{Result, Status};
 
 use super::protocol::{Framing, header_text};
-use super::timeout;
+use super::{plain, query, timeout};
 use crate::server::call::{Connection, Input, Payload};
 use crate::server::envelope::{self, PREFIX_BYTES};
 use crate::server::rpc::Rpc;
@@ -25,31 +25,38 @@ use crate::service::limits::Reservation;
 use crate::service::{Error, MAX_REQUEST_BYTES};
 
 const GRPC_ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
+const CONNECT_CONTENT_ENCODING: HeaderName = HeaderName::from_static("connect-content-encoding");
 /// A buffer up to this size is part of what every call is charged.
 const FREE_BYTES: usize = 256;
 
 pub fn open(
     framing: Framing,
-    rpc: Option<&Rpc>,
-    Parts { headers, .. }: &Parts,
+    rpc: Option<&'static Rpc>,
+    Parts { headers, uri, .. }: &Parts,
     body: Incoming,
     connection: &Arc<Connection>,
     keepalive: Duration,
 ) -> Result<Input<Reader>> {
-    let (timeout, encoding) = match framing {
-        Framing::Grpc | Framing::GrpcWeb { .. } => (timeout::of_grpc(headers), GRPC_ENCODING),
+    let rpc = rpc.ok_or_else(|| {
+        let advice = plain::misspelling(uri.path());
+        let advice = advice.as_deref().unwrap_or("reflection lists them");
+        Status::unimplemented(format!("no such method; {advice}"))
+    })?;
+    let timeout = match framing {
+        Framing::Grpc | Framing::GrpcWeb { .. } => timeout::of_grpc(headers),
+        _ => timeout::of_connect(headers)?,
+    };
+    let query = uri.query().unwrap_or_default();
+    let is_gzip = match framing {
+        Framing::Grpc | Framing::GrpcWeb { .. } => is_gzip(header_text(headers, GRPC_ENCODING)),
         Framing::ConnectUnary | Framing::Lines => {
-            (timeout::of_connect(headers)?, header::CONTENT_ENCODING)
+            is_gzip(header_text(headers, header::CONTENT_ENCODING))
         }
-    };
-    let is_gzip = match header_text(headers, encoding) {
-        "" | "identity" => false,
-        "gzip" => true,
-        _ => return Err(Status::unimplemented("the only compression here is gzip")),
-    };
-    let takes_stream = rpc.is_some_and(|rpc| rpc.descriptor.is_client_streaming());
-    let is_stream = takes_stream && framing.has_envelopes();
-    let messages = Reader {
+        Framing::ConnectGet => is_gzip(query::parameter(query, "compression").unwrap_or_default()),
+        Framing::ConnectStream => is_gzip(header_text(headers, CONNECT_CONTENT_ENCODING)),
+    }?;
+    let is_stream = rpc.descriptor.is_client_streaming() && framing.has_envelopes();
+    let mut messages = Reader {
         body: Some(body),
         framing,
         is_gzip,
@@ -61,7 +68,18 @@ pub fn open(
         patience: 2 * keepalive,
         silence: None,
     };
-    Ok(Input { timeout, messages, is_stream })
+    if framing == Framing::ConnectGet {
+        messages.append(&query::message(query)?)?;
+    }
+    Ok(Input { rpc, timeout, messages, is_stream })
+}
+
+fn is_gzip(encoding: impl AsRef<[u8]>) -> Result<bool> {
+    match &*encoding.as_ref().to_ascii_lowercase() {
+        b"" | b"identity" => Ok(false),
+        b"gzip" | b"x-gzip" => Ok(true),
+        _ => Err(Status::unimplemented("the only compression here is gzip")),
+    }
 }
 
 pub struct Reader {
@@ -97,7 +115,9 @@ impl Stream for Reader {
             let frame = frame.map_err(|_| Status::cancelled("the request broke off"))?;
             self.silence = None;
             self.connection.note_parsed();
-            self.append(&frame.into_data().unwrap_or_default())?;
+            if self.framing != Framing::ConnectGet {
+                self.append(&frame.into_data().unwrap_or_default())?;
+            }
         }
     }
 }

@@ -18,10 +18,13 @@ use crate::server::call::{Chunk, Part, Permit, Reply};
 use crate::server::envelope;
 
 const GRPC_ACCEPT_ENCODING: HeaderName = HeaderName::from_static("grpc-accept-encoding");
+const CONNECT_ACCEPT_ENCODING: HeaderName = HeaderName::from_static("connect-accept-encoding");
 /// It keeps nginx from holding a stream back.
 const ACCEL_BUFFERING: HeaderName = HeaderName::from_static("x-accel-buffering");
 /// The flags of the envelope that has gRPC-Web's status.
 const TRAILERS_FLAG: u8 = 0x80;
+/// The same for a Connect stream.
+const END_OF_STREAM_FLAG: u8 = 0x02;
 
 pub fn write(protocol: Protocol, Reply { first, rest, permit }: Reply) -> Response<ResponseBody> {
     let Protocol { framing, .. } = protocol;
@@ -31,11 +34,11 @@ pub fn write(protocol: Protocol, Reply { first, rest, permit }: Reply) -> Respon
             response.headers_mut().extend(trailers(Err(status)));
             response
         }
-        (Part::End(Err(status)), Framing::ConnectUnary | Framing::Lines) => {
+        (Part::End(Err(status)), Framing::ConnectUnary | Framing::ConnectGet | Framing::Lines) => {
             let (_, code) = json::connect_code(status.code());
             whole(code, "application/json", format!("{}\n", json::error(&status)))
         }
-        (Part::Chunk(message), Framing::ConnectUnary) => {
+        (Part::Chunk(message), Framing::ConnectUnary | Framing::ConnectGet) => {
             whole(StatusCode::OK, protocol.response_type(), message)
         }
         (first, _) => {
@@ -44,15 +47,28 @@ pub fn write(protocol: Protocol, Reply { first, rest, permit }: Reply) -> Respon
             with_type(protocol.response_type(), body)
         }
     };
-    let headers = response.headers_mut();
-    if matches!(framing, Framing::Grpc | Framing::GrpcWeb { .. }) {
-        headers.insert(GRPC_ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
-    }
-    if matches!(framing, Framing::GrpcWeb { .. } | Framing::Lines) {
-        headers.insert(ACCEL_BUFFERING, HeaderValue::from_static("no"));
-    }
+    add_headers(framing, response.headers_mut());
     response.body_mut().permit = Some(permit);
     response
+}
+
+fn add_headers(framing: Framing, headers: &mut HeaderMap) {
+    let mut add = |name, value| drop(headers.insert(name, HeaderValue::from_static(value)));
+    match framing {
+        Framing::Grpc => add(GRPC_ACCEPT_ENCODING, "gzip"),
+        Framing::GrpcWeb { .. } => {
+            add(GRPC_ACCEPT_ENCODING, "gzip");
+            add(ACCEL_BUFFERING, "no");
+        }
+        Framing::ConnectUnary => {}
+        // An answer may change with the release and the table limit, and health at any time.
+        Framing::ConnectGet => add(header::CACHE_CONTROL, "max-age=0, must-revalidate"),
+        Framing::ConnectStream => {
+            add(CONNECT_ACCEPT_ENCODING, "gzip");
+            add(ACCEL_BUFFERING, "no");
+        }
+        Framing::Lines => add(ACCEL_BUFFERING, "no"),
+    }
 }
 
 /// A response whose body is known.
@@ -125,7 +141,12 @@ fn last_frame(framing: Framing, end: Result<()>) -> Option<Frame<Bytes>> {
             }
             Some(Frame::data(framing.transfer(envelope::wrap(TRAILERS_FLAG, &lines).into())))
         }
-        Framing::ConnectUnary | Framing::Lines => {
+        Framing::ConnectStream => {
+            let end =
+                end.map_or_else(|status| json!({ "error": json::error(&status) }), |()| json!({}));
+            Some(Frame::data(envelope::wrap(END_OF_STREAM_FLAG, end.to_string().as_bytes()).into()))
+        }
+        Framing::ConnectUnary | Framing::ConnectGet | Framing::Lines => {
             let line = json!({ "error": json::error(&end.err()?) });
             Some(Frame::data(format!("{line}\n").into()))
         }

@@ -112,9 +112,10 @@ impl Transport {
     ) -> Result<(), BoxError> {
         let socket = Socket::new(stream, connection, memory, self.keepalive)?;
         let handle = Arc::clone(&socket.handle);
+        let http = pin!(self.speak(socket, connection));
         let outcome = tokio::select! {
             biased;
-            outcome = self.speak(socket, connection) => outcome,
+            outcome = handle.in_bursts(http) => outcome,
             () = handle.broken(connection) => return Ok(()),
         };
         // HTTP/2 ends without a drain only if its client has left, broken the rules or died.

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, IoSlice, Read};
 use std::net::Shutdown;
 use std::pin::Pin;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
@@ -50,7 +51,6 @@ pub struct Socket {
     reader: OwnedReadHalf,
     pub handle: Arc<Handle>,
     connection: Arc<Connection>,
-    burst: usize,
     /// The connection's buffers, which never shrink, and their size when they were new.
     memory: Reservation,
     first_bytes: usize,
@@ -65,6 +65,8 @@ pub struct Socket {
 /// What the connection's task keeps of its socket, since hyper does not give one back.
 pub struct Handle {
     writer: OwnedWriteHalf,
+    /// What has been read since the connection last let others run.
+    burst: AtomicUsize,
     slow_reader: Mutex<SlowReader>,
 }
 
@@ -78,9 +80,12 @@ impl Socket {
         let (reader, writer) = configure(socket, keepalive)?.into_split();
         Ok(Self {
             reader,
-            handle: Arc::new(Handle { writer, slow_reader: Mutex::new(SlowReader::new()) }),
+            handle: Arc::new(Handle {
+                writer,
+                burst: AtomicUsize::new(0),
+                slow_reader: Mutex::new(SlowReader::new()),
+            }),
             connection: Arc::clone(connection),
-            burst: 0,
             first_bytes: memory.bytes(),
             memory,
             silence: Box::pin(sleep(2 * keepalive)),
@@ -125,7 +130,7 @@ impl AsyncRead for Socket {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let is_short = self.connection.account.budget.is_half_spent();
-        let burst = std::mem::take(&mut self.burst);
+        let burst = self.handle.burst.load(Relaxed);
         let allowed = if is_short { SMALL_BURST_BYTES } else { BURST_BYTES }.saturating_sub(burst);
         if allowed == 0 {
             cx.waker().wake_by_ref();
@@ -138,7 +143,7 @@ impl AsyncRead for Socket {
             return self.poll_stalled(cx);
         }
         let read = buffer.filled().len() - before;
-        self.burst = burst + read;
+        self.handle.burst.store(burst + read, Relaxed);
         self.connection.unparsed.fetch_add(read, Relaxed);
         let stalled_at = Instant::now() + self.patience;
         self.silence.as_mut().reset(stalled_at);
@@ -182,6 +187,16 @@ impl AsyncWrite for Socket {
 }
 
 impl Handle {
+    /// Lets `http` read one burst each time that it is polled. The socket cannot tell when that
+    /// is, since h2 tries to read again after each call that it hands out.
+    pub async fn in_bursts<T>(&self, mut http: Pin<&mut impl Future<Output = T>>) -> T {
+        let poll = |cx: &mut Context<'_>| {
+            self.burst.store(0, Relaxed);
+            http.as_mut().poll(cx)
+        };
+        std::future::poll_fn(poll).await
+    }
+
     fn poll_write(&self, cx: &mut Context<'_>, slices: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
         loop {
             ready!(self.writer.as_ref().poll_write_ready(cx))?;

@@ -12,7 +12,7 @@ pub const TLS_BYTES: usize = 32 * KIB;
 /// The most that half-sent headers add to a connection's buffers, which double as they grow.
 /// A connection with 64 KiB of them measured 84 KiB.
 pub const UNPARSED_BYTES: usize = 128 * KIB;
-/// h2 keeps room for as many calls as a connection ever had open. Each measured 1.4 KiB.
+/// h2 keeps room for as many calls as a connection ever had open. Each measured 1.3 KiB.
 pub const CALL_SLOT_BYTES: usize = 1536;
 
 /// A call that waits for its request measured 6 KiB. The rest allows for what it then needs: the
