@@ -26,7 +26,7 @@ pub enum Error {
     #[error(transparent)]
     BeyondLimit(#[from] BeyondLimit),
     #[error("the request cannot be read: {0}")]
-    BadJson(String),
+    Unreadable(String),
     #[error("the request has more than {MAX_REQUEST_BYTES} bytes")]
     RequestTooLarge,
     #[error("the request has more than {MAX_REQUEST_BYTES} bytes once it is decompressed")]
@@ -78,7 +78,7 @@ impl Error {
         match self {
             Self::InvalidField { .. } => (Code::InvalidArgument, "INVALID_FIELD"),
             Self::IllegalMove { .. } => (Code::InvalidArgument, "ILLEGAL_MOVE"),
-            Self::BadJson(_) => (Code::InvalidArgument, "INVALID_JSON"),
+            Self::Unreadable(_) => (Code::InvalidArgument, "INVALID_JSON"),
             Self::BeyondLimit(_) => (Code::OutOfRange, "BEYOND_METHOD_LIMIT"),
             Self::RequestTooLarge => (Code::OutOfRange, "REQUEST_TOO_LARGE"),
             Self::RequestInflatesTooFar => (Code::ResourceExhausted, "REQUEST_TOO_LARGE"),
@@ -121,7 +121,7 @@ impl Error {
             Self::InvalidField { .. }
             | Self::IllegalMove { .. }
             | Self::BeyondLimit(_)
-            | Self::BadJson(_)
+            | Self::Unreadable(_)
             | Self::DeadlinePassed { .. }
             | Self::RequestStalled(_)
             | Self::ShuttingDown

@@ -265,6 +265,7 @@ async fn an_answer_is_a_link_that_no_cache_keeps() {
         ("encoding=proto&message=CMgB&base64=1", 200, b"\x08\xc8\x01\x10"),
         ("encoding=proto&message=%08%C8%01", 200, b"\x08\xc8\x01\x10"),
         ("encoding=proto&message=C/gB&base64=1", 400, b"URL-safe"),
+        ("encoding=proto&message=CAw", 400, b"decode"),
         ("encoding=json", 400, b"message is missing"),
     ] {
         let (head, body) =

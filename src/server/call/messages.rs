@@ -46,8 +46,8 @@ pub trait Translate: Copy + Send + Sync + 'static {
     /// The memory that translating a message of `length` needs, if that is heavy work.
     fn workspace(self, length: usize) -> Option<usize>;
 
-    /// What the client is told of a message that claims to be gzip and is not.
-    fn bad_gzip(self, cause: std::io::Error) -> Status;
+    /// What the client is told of a request that breaks its protocol.
+    fn malformed(self, why: &str) -> Status;
 }
 
 /// A call's response, once it has begun.
@@ -74,7 +74,7 @@ impl Payload {
         match decoder.read_to_end(&mut message) {
             Ok(..=MAX_REQUEST_BYTES) => Ok(message.into()),
             Ok(_) => Err(Error::RequestInflatesTooFar.into()),
-            Err(cause) => Err(translator.bad_gzip(cause)),
+            Err(cause) => Err(translator.malformed(&format!("the message is not gzip: {cause}"))),
         }
     }
 }

@@ -19,7 +19,7 @@ use futures_util::future::OptionFuture;
 use http::HeaderMap;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::{Instant, sleep_until};
-use tonic::{Result, Status};
+use tonic::{Code, Result, Status};
 
 pub use self::connection::{Connection, Services};
 pub use self::messages::{Input, Part, Payload, Reply, Requests, Translate};
@@ -130,7 +130,7 @@ impl<T: Translate> Call<T> {
         if input.is_stream {
             return Box::pin(self.serve_each(input.messages)).await;
         }
-        let request = receive(&mut input.messages).await?;
+        let request = receive(&mut input.messages, self.translator).await?;
         let is_inline = self.inline_slot.is_some()
             && !request.is_gzipped
             && request.bytes.len() <= MAX_INLINE_BYTES;
@@ -170,7 +170,11 @@ impl<T: Translate> Call<T> {
     async fn route(&self, request: Payload) -> Result<Responses> {
         let message = self.translate(request.decompress(self.translator)?, T::decode).await?;
         self.record.note_request(&message);
-        self.connection.router.route(self.rpc, message).await
+        self.connection.router.route(self.rpc, message).await.map_err(|status| {
+            // tonic's own internal error, unlike ours, means that the message is not protobuf.
+            let is_malformed = status.code() == Code::Internal && Error::behind(&status).is_none();
+            if is_malformed { self.translator.malformed(status.message()) } else { status }
+        })
     }
 
     /// Step 4: encodes the response. A stream is computed only as fast as it is read.
@@ -214,11 +218,11 @@ impl<T: Translate> Call<T> {
 
 /// Step 2: waits for the one message and for the end of the request. Decoding waits until then,
 /// since a decoded message can be far larger than the bytes that its client was charged for.
-async fn receive(messages: &mut impl Requests) -> Result<Payload> {
+async fn receive(messages: &mut impl Requests, translator: impl Translate) -> Result<Payload> {
     let message = messages.try_next().await?;
-    let message = message.ok_or_else(|| Status::internal("the request has no message"))?;
+    let message = message.ok_or_else(|| translator.malformed("the request has no message"))?;
     match messages.try_next().await? {
         None => Ok(message),
-        Some(_) => Err(Status::internal("the request has more than one message")),
+        Some(_) => Err(translator.malformed("the request has more than one message")),
     }
 }

@@ -31,8 +31,8 @@ impl Translate for Unchanged {
         None
     }
 
-    fn bad_gzip(self, _: std::io::Error) -> Status {
-        unreachable!("no request here is compressed")
+    fn malformed(self, _: &str) -> Status {
+        unreachable!("no request here is malformed")
     }
 }
 

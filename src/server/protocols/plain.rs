@@ -99,7 +99,7 @@ fn advise<B>(request: &Request<B>, rpc: &Rpc, scheme: &str) -> Response<Response
         }
         _ if streams => return wrong_method("POST", format!("A stream is a POST, as in: {command}\n")),
         _ => {
-            let line = format!("A call is a GET with ?encoding=json&message=…, or a POST: {command}\n");
+            let line = format!("A call is a GET with ?encoding=json&message=… percent-encoded, or a POST: {command}\n");
             return wrong_method("GET,POST", line);
         }
     };

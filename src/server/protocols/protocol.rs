@@ -137,6 +137,14 @@ impl Framing {
         }
     }
 
+    /// gRPC calls a request that cannot be decoded an internal error. Connect blames its client.
+    pub fn malformed(self, why: &str) -> Status {
+        match self {
+            Self::Grpc | Self::GrpcWeb { .. } => Status::internal(why),
+            _ => Error::Unreadable(why.to_owned()).into(),
+        }
+    }
+
     /// Bytes of the response body, as they are sent.
     pub fn transfer(self, bytes: Bytes) -> Bytes {
         match self {
@@ -182,11 +190,8 @@ impl Translate for Protocol {
         is_heavy.then(|| estimates::json_bytes(length))
     }
 
-    fn bad_gzip(self, cause: std::io::Error) -> Status {
-        match self.codec {
-            Codec::Protobuf => Status::internal(format!("the message is not gzip: {cause}")),
-            Codec::Json => Error::BadJson(format!("it is not gzip: {cause}")).into(),
-        }
+    fn malformed(self, why: &str) -> Status {
+        self.framing.malformed(why)
     }
 }
 

@@ -154,8 +154,15 @@ impl Reader {
         let is_gzipped = match flags {
             0 => false,
             1 if self.is_gzip => true,
-            1 => return Err(Status::internal("a message is compressed, but no header says how")),
-            _ => return Err(Status::internal(format!("a message has the unknown flags {flags}"))),
+            1 => {
+                return Err(self
+                    .framing
+                    .malformed("a message is compressed, but no header says how"));
+            }
+            _ => {
+                let why = format!("a message has the unknown flags {flags}, or no 5-byte prefix");
+                return Err(self.framing.malformed(&why));
+            }
         };
         check_size(length)?;
         if self.buffer.len() < PREFIX_BYTES + length {
@@ -175,7 +182,7 @@ impl Reader {
         } else if bytes.is_empty() && self.base64.is_empty() {
             Ok(None)
         } else {
-            Err(Status::internal("the request ends in the middle of a message"))
+            Err(self.framing.malformed("the request ends in the middle of a message"))
         }
     }
 }

@@ -17,7 +17,7 @@ pub fn of_connect(headers: &HeaderMap) -> Result<Option<Duration>, Error> {
     let Some(header) = headers.get(CONNECT_TIMEOUT) else { return Ok(of_grpc(headers)) };
     let digits = header.to_str().unwrap_or_default();
     if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
-        return Err(Error::BadJson("Connect-Timeout-Ms is not a whole number".into()));
+        return Err(Error::Unreadable("Connect-Timeout-Ms is not a whole number".into()));
     }
     // A number too large to parse is no limit at all.
     Ok(digits.parse().ok().map(Duration::from_millis))

@@ -22,7 +22,7 @@ pub fn request(kind: MessageDescriptor, bytes: &[u8]) -> Result<DynamicMessage, 
         let why = if error.is_data() { String::new() } else { format!("{error}; ") };
         let lacks_quotes = text.contains(':') && !text.contains('"');
         let hint = if lacks_quotes { ", so a shell may have stripped its quotes" } else { "" };
-        Error::BadJson(format!("{why}{FORM}; what arrived is {}{hint}", quote(&text)))
+        Error::Unreadable(format!("{why}{FORM}; what arrived is {}{hint}", quote(&text)))
     })?;
     message(kind, fields, "")
 }
