@@ -21,7 +21,8 @@ const WATCH: Duration = Duration::from_secs(2);
 
 pub async fn measure() -> anyhow::Result<()> {
     let search = |n| {
-        Call::Solve(SolveRequest { n, method: SolveMethod::MemoizedSearch.into(), explain: true })
+        let method = SolveMethod::MemoizedSearch.into();
+        Call::Solve(SolveRequest { n, method, explain: true, look_ahead: false })
     };
     let batch = |count| Call::Batch(BatchSolveRequest { numbers: scattered(0, count) });
     let long = PlayGameRequest { max_moves: 1_000_000, ..game(i64::MAX, Strategy::TakeOne) };

@@ -6,15 +6,23 @@ use std::time::Instant;
 use anyhow::Context;
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
+use rayon::prelude::*;
 
+use crate::game::lookahead::{self, WORK};
 use crate::game::{Board, Strategy, Table};
+use crate::process::{Client, Server};
+use crate::proto::play_game_response::Event;
+use crate::proto::{self, PlayGameRequest};
 use crate::report::Report;
-use crate::report::Target::AtMost;
+use crate::report::Target::{AtLeast, AtMost};
 
 pub fn measure(report: &mut Report) -> anyhow::Result<()> {
     let mut generator = SplitMix64::seed_from_u64(1025);
     let mut random = |from: i64, to: i64| from + (generator.next_u64() % (to - from) as u64) as i64;
     let (perfect, million) = (Table::build(100_000_000, |_| ())?, Table::build(1_000_000, |_| ())?);
+
+    // The first search builds a table of its own, which must not happen on one of rayon's threads.
+    Strategy::Lookahead.choose(&million, far_boards(1)[0], 0);
 
     println!("\n| Table | Boards up to | Strategy | Late as the winner | Early as the loser |");
     println!("|--:|--:|---|--:|--:|");
@@ -35,12 +43,12 @@ pub fn measure(report: &mut Report) -> anyhow::Result<()> {
                         .count()
                         .abs_diff(1 + usize::from(perfect.length(first).unwrap_or(0)))
                 };
-                boards.iter().map(off).sum::<usize>() as f64 / f64::from(games)
+                boards.par_iter().map(off).sum::<usize>() as f64 / f64::from(games)
             });
             println!("| {limit:e} | {most:e} | {strategy:?} | {late:.1} | {early:.1} |");
             if (limit, strategy) == (1_000_000, Strategy::Lookahead) {
-                report.add("Lookahead as the winner, moves late", [late], AtMost(5.0));
-                report.add("Lookahead as the loser, moves early", [early], AtMost(7.0));
+                report.add("Lookahead as the winner, moves late", [late], AtMost(3.0));
+                report.add("Lookahead as the loser, moves early", [early], AtMost(3.5));
             }
         }
     }
@@ -80,13 +88,88 @@ pub fn measure(report: &mut Report) -> anyhow::Result<()> {
         costs.len() / 3,
         1e3 * mean * factoring
     );
-    report.add("Lookahead's mean move, in factorings", [mean], AtMost(400.0));
+    report.add("Lookahead's mean move, in factorings", [mean], AtMost(1200.0));
     report.add(
         "Its dearest move, over the mean",
         [dearest.context("no move")? / mean],
         AtMost(10.0),
     );
     Ok(())
+}
+
+/// Nobody knows perfect play from 63-bit boards. What ten times the work gains is a lower bound on
+/// the distance from it.
+pub fn measure_far() -> anyhow::Result<()> {
+    let (table, boards) = (Table::build(Table::DEFAULT_LIMIT, |_| ())?, far_boards(8));
+    lookahead::take(&table, boards[0], WORK);
+    let [alone, winning, losing] = [[1, 1], [10, 1], [1, 10]].map(|[winner, loser]| {
+        let times = |board: Board| if board.is_won() { winner } else { loser };
+        mean_length(&boards, |board| lookahead::take(&table, board, times(board) * WORK))
+    });
+    println!("\nFrom 63 bits, lookahead beats itself in {alone} moves.");
+    println!("With ten times the work it wins in {winning}, and loses in {losing}.");
+    Ok(())
+}
+
+/// Plays this build against the one in `$BASELINE`, if there is one.
+pub async fn compare(report: &mut Report) -> anyhow::Result<()> {
+    let Ok(baseline) = std::env::var("BASELINE") else { return Ok(()) };
+    let servers = [Server::ours("ours", &[])?, Server::of(&baseline, "baseline", &[])?];
+    let [ours, old] = [servers[0].client().await?, servers[1].client().await?];
+    let runtime = tokio::runtime::Handle::current();
+    let play = |winner: &Client, loser: &Client| {
+        mean_length(&far_boards(24), |board| {
+            let client = if board.is_won() { winner } else { loser };
+            runtime.block_on(ask(client.clone(), board)).expect("the server answers")
+        })
+    };
+    let alone = play(&old, &old);
+    let before = [servers[0].cpu_seconds()?, servers[1].cpu_seconds()?];
+    let (winning, losing) = (play(&ours, &old), play(&old, &ours));
+    let time = (servers[0].cpu_seconds()? - before[0]) / (servers[1].cpu_seconds()? - before[1]);
+    println!("\nThe baseline beats itself in {alone} moves.");
+    println!("This build beats it in {winning}, and loses to it in {losing}.");
+    report.add("Moves sooner than the baseline", [alone.mean - winning.mean], AtLeast(60.0));
+    report.add("Moves longer than the baseline", [losing.mean - alone.mean], AtLeast(70.0));
+    report.add("Time for a move, over the baseline's", [time], AtMost(3.0));
+    Ok(())
+}
+
+async fn ask(mut client: Client, board: Board) -> tonic::Result<Option<i64>> {
+    let game = crate::calls::game(board.get(), proto::Strategy::Lookahead);
+    let mut events = client.play_game(PlayGameRequest { max_moves: 1, ..game }).await?.into_inner();
+    let mut take = None;
+    while let Some(response) = events.message().await? {
+        if let Some(Event::Move(played)) = response.event {
+            take = Some(played.take);
+        }
+    }
+    Ok(take)
+}
+
+fn far_boards(count: usize) -> Vec<Board> {
+    let mut generator = SplitMix64::seed_from_u64(63);
+    (0..count).filter_map(|_| Board::new((1 << 62) | (generator.next_u64() >> 2) as i64)).collect()
+}
+
+struct Mean {
+    mean: f64,
+    standard_error: f64,
+}
+
+impl std::fmt::Display for Mean {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:.0} ± {:.0}", self.mean, self.standard_error)
+    }
+}
+
+fn mean_length(boards: &[Board], choose: impl Fn(Board) -> Option<i64> + Sync) -> Mean {
+    let length = |&first: &Board| (game(first, &choose).count() - 1) as f64;
+    let (lengths, count): (Vec<_>, _) =
+        (boards.par_iter().map(length).collect(), boards.len() as f64);
+    let mean = lengths.iter().sum::<f64>() / count;
+    let squares: f64 = lengths.iter().map(|length| (length - mean).powi(2)).sum();
+    Mean { mean, standard_error: (squares / (count * (count - 1.0))).sqrt() }
 }
 
 /// Every board of a game, the first and the last too.

@@ -15,7 +15,7 @@ mod calls;
 mod game {
     mod board;
     mod divisors;
-    mod lookahead;
+    pub mod lookahead;
     mod ranking;
     mod sieve;
     mod strategy;
@@ -56,12 +56,18 @@ async fn main() -> anyhow::Result<()> {
         None => {
             table::compare(&mut report)?;
             lookahead::measure(&mut report)?;
+            lookahead::compare(&mut report).await?;
+            lookahead::measure_far()?;
             calls::compare(&mut report).await?;
             fairness::measure().await?;
             memory::measure().await?;
         }
         Some("table") => table::compare(&mut report)?,
-        Some("lookahead") => lookahead::measure(&mut report)?,
+        Some("lookahead") => {
+            lookahead::measure(&mut report)?;
+            lookahead::compare(&mut report).await?;
+            lookahead::measure_far()?;
+        }
         Some("calls") => calls::compare(&mut report).await?,
         Some("fairness") => fairness::measure().await?,
         Some("memory") => memory::measure().await?,

@@ -7,6 +7,7 @@ use anstyle::Style;
 
 use super::backend::{Backend, Where};
 use super::output::{BLUNDER, Format, HEADING, or, width};
+use super::review::{Mistake, caveat};
 use crate::proto::{ListMovesRequest, Move};
 use crate::service::MAX_ITEMS;
 use crate::typed;
@@ -46,7 +47,7 @@ impl Moves {
                     format!("{cell}There is no move from 1, so Alice has lost."),
                 )?;
             }
-            for listed in &moves {
+            for (place, listed) in moves.iter().enumerate() {
                 out.print(listed, |out| {
                     let winner = out.player(listed.expected_winner());
                     let (cell, left) =
@@ -58,6 +59,10 @@ impl Moves {
                     )?;
                     if listed.blunder {
                         write!(out, "  {}", out.paint(BLUNDER, "blunder"))?;
+                    } else if let Some(slip) = Mistake::of(listed) {
+                        write!(out, "  {}", out.paint(slip.style(), slip))?;
+                    } else if place == 0 && moves.iter().any(|one| one.moves_left.is_none()) {
+                        write!(out, "  {}", caveat(listed.expected_winner == listed.player))?;
                     }
                     writeln!(out)
                 })?;

@@ -7,11 +7,12 @@ use futures_util::TryStreamExt;
 
 use super::backend::{Backend, Where};
 use super::names::{Side, Strategy};
-use super::output::{BLUNDER, Output, Painted, count_moves, printable};
+use super::output::{BLUNDER, Output, Painted, SLIP, count_moves, printable};
+use super::review::{Mistake, caveat};
 use super::{moves, stdin};
 use crate::game::Board;
 use crate::proto::play_game_response::Event;
-use crate::proto::{Move, PlayGameRequest, Player};
+use crate::proto::{Move, PlayGameRequest, Player, SolveRequest};
 use crate::typed;
 
 const HELP: &str = "Type a take, or hint, undo or quit.";
@@ -83,7 +84,7 @@ impl Game {
             match text.to_lowercase().as_str() {
                 "" | "help" | "?" => writeln!(self.out, "{HELP}")?,
                 "quit" | "q" | "exit" => break,
-                "hint" => self.hint(moves.first().context("the server lists no move")?)?,
+                "hint" => self.hint().await?,
                 "undo" => self.undo()?,
                 word if !word.contains(char::is_numeric) => {
                     writeln!(self.out, "{} is not a number. {HELP}", typed::quote(&text))?;
@@ -146,17 +147,18 @@ impl Game {
         Ok(())
     }
 
-    fn hint(&mut self, best: &Move) -> io::Result<()> {
-        let take = best.take;
-        let length = best.moves_left.map(|left| count_moves(i64::from(left) + 1));
-        match (best.expected_winner == best.player, length) {
-            (true, Some(length)) => writeln!(self.out, "Take {take}: you win in {length}."),
-            (true, None) => writeln!(self.out, "Take {take}: it keeps the win."),
-            (false, Some(length)) => {
-                writeln!(self.out, "Perfect play beats you. Take {take} to hold out for {length}.")
-            }
-            (false, None) => writeln!(self.out, "Perfect play beats you. Take {take} and hope."),
-        }
+    async fn hint(&mut self) -> anyhow::Result<()> {
+        let n = self.board().get();
+        let request = SolveRequest { n, look_ahead: true, ..Default::default() };
+        let answer = self.backend.client(n)?.solve(request).await;
+        let answer = answer.map_err(|status| self.backend.failure(status))?.into_inner();
+        let (take, wins) = (answer.best_take(), answer.alice_wins());
+        let hint = match (wins, answer.game_length.map(|length| count_moves(length.into()))) {
+            (true, Some(length)) => format!("Take {take}: you win in {length}."),
+            (false, Some(length)) => format!("Take {take} to hold out for {length}."),
+            (_, None) => format!("Take {take}: it {}.", caveat(wins)),
+        };
+        Ok(writeln!(self.out, "{}{hint}", if wins { "" } else { "Perfect play beats you. " })?)
     }
 
     /// Takes back the user's last move and the reply to it.
@@ -179,16 +181,35 @@ impl Game {
         } else {
             writeln!(self.out, "\nYou win as {} after {after}.", self.name(true))?;
         }
-        let mut yours = self.history.iter().enumerate().filter(|&(index, _)| self.is_yours(index));
-        let blunder = yours.find_map(|(index, played)| {
-            let (number, Move { take, before, .. }, missed) = (index + 1, played, played.missed_take?);
-            Some(format!("Your first blunder was move {number}: you took {take} from {before}, where {missed} wins."))
-        });
-        match blunder {
-            Some(blunder) => self.out.remark(BLUNDER, blunder)?,
-            None => writeln!(self.out, "You made no blunder.")?,
-        }
+        self.review()?;
         self.out.flush()
+    }
+
+    /// Lists the user's mistakes. That waits until the end, so that it gives nothing away.
+    fn review(&mut self) -> io::Result<()> {
+        let mut blunders = 0;
+        for (index, played) in self.history.iter().enumerate() {
+            let Some(mistake) = Mistake::of(played).filter(|_| self.is_yours(index)) else {
+                continue;
+            };
+            let what =
+                format!("move {}: you took {} from {}", index + 1, played.take, played.before);
+            let Mistake::Blunder { missed } = mistake else {
+                self.out.remark(SLIP, format!("On {what}, a {mistake}."))?;
+                continue;
+            };
+            blunders += 1;
+            let which = if blunders == 1 { "Your first" } else { "Another" };
+            let verdict = if played.moves_left.is_some() { "wins" } else { caveat(true) };
+            self.out.remark(
+                BLUNDER,
+                format!("{which} blunder was {what}, where {missed} {verdict}."),
+            )?;
+        }
+        if blunders == 0 {
+            writeln!(self.out, "You made no blunder.")?;
+        }
+        Ok(())
     }
 }
 

@@ -5,11 +5,13 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
+use anstyle::Style;
+
 use super::backend::{Backend, Where};
 use super::names::Strategy;
-use super::output::{BLUNDER, Format, HEADING, Output, SLIP, colour_of, count_moves, width};
+use super::output::{Format, HEADING, Output, colour_of, count_moves, width};
 use super::resume::{Failure, GIVE_UP_AFTER, ResumingGame};
-use super::review::{Mistake, Review};
+use super::review::{Review, caveat};
 use crate::game::Board;
 use crate::proto::play_game_response::Event;
 use crate::proto::{GameStarted, Move, PlayGameRequest, PlayGameResponse};
@@ -38,6 +40,10 @@ pub struct Replay {
     /// The wait between two moves, like 250ms
     #[arg(long, default_value = "0s", value_parser = |text: &str| typed::duration(text, Duration::ZERO..=MAX_PACE))]
     pace: Duration,
+    /// Stop after this many moves; 0 means all
+    #[arg(long, value_name = "N", default_value = "0", allow_negative_numbers = true)]
+    #[arg(value_parser = |text: &str| typed::number(text, 0..=i64::MAX))]
+    max_moves: i64,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -49,7 +55,12 @@ impl Replay {
         let n = self.n.get();
         let crawls = [self.alice, self.bob] == [Strategy::TakeOne; 2];
         let mut chart = Chart::new(n, if crawls { n } else { 9999 }, self.opening.len());
-        chart.is_optimal = [self.alice, self.bob].contains(&Strategy::Optimal);
+        chart.better_flags = match [self.alice, self.bob].map(|side| side == Strategy::Optimal) {
+            [true, true] => Some("--alice lookahead --bob lookahead"),
+            [true, false] => Some("--alice lookahead"),
+            [false, true] => Some("--bob lookahead"),
+            [false, false] => None,
+        };
         let request = PlayGameRequest {
             n,
             alice_strategy: self.alice.number(),
@@ -86,8 +97,18 @@ impl Replay {
                     chart.draw(out, event)
                 })?,
             }
-            if let Event::Finished(_) = event {
-                return Ok(out.flush()?);
+            match event {
+                Event::Finished(_) => return Ok(out.flush()?),
+                // The stream is cut here and not by the server, so a resumed one needs no count.
+                Event::Move(last) if last.number == self.max_moves && last.after > 1 => {
+                    let moves = count_moves(last.number);
+                    chart.foot(
+                        &mut out,
+                        &format!("The game stops at {} after {moves}.", last.after),
+                    )?;
+                    return Ok(out.flush()?);
+                }
+                _ => {}
             }
         }
     }
@@ -100,8 +121,8 @@ struct Chart {
     take: usize,
     board: usize,
     opening: usize,
-    /// Whether a side plays `optimal`, which past the table promises less than its name.
-    is_optimal: bool,
+    /// For the sides that play `optimal`, which past the table promises less than its name.
+    better_flags: Option<&'static str>,
     review: Review,
     caveat: &'static str,
 }
@@ -115,7 +136,7 @@ impl Chart {
             take,
             board: width("board", first),
             opening,
-            is_optimal: false,
+            better_flags: None,
             review: Review::default(),
             caveat: "",
         }
@@ -127,36 +148,36 @@ impl Chart {
             Event::Move(played) => self.row(out, played),
             Event::Finished(end) => {
                 let (winner, moves) = (out.player(end.winner()), count_moves(end.move_count));
-                writeln!(out, "\n{winner} wins after {moves}.")?;
-                for (side, made) in self.review.sides() {
-                    writeln!(out, "{} made {made}{}.", out.player(side), self.caveat)?;
-                }
-                Ok(())
+                self.foot(out, &format!("{winner} wins after {moves}."))
             }
         }
+    }
+
+    fn foot(&self, out: &mut Output, result: &str) -> io::Result<()> {
+        out.remark(Style::new(), format!("\n{result}"))?;
+        for (side, made) in self.review.sides() {
+            out.remark(Style::new(), format!("{} made {made}{}.", out.player(side), self.caveat))?;
+        }
+        Ok(())
     }
 
     fn head(&mut self, out: &mut Output, started: GameStarted) -> io::Result<()> {
         let Self { first, number, take, board, .. } = *self;
         let winner = out.player(started.expected_winner());
-        self.review.length = started.game_length;
         if let Some(length) = started.game_length {
             let moves = count_moves(length.into());
             writeln!(out, "With perfect play from {first}, {winner} wins in {moves}.\n")?;
         } else {
             self.caveat = " that the table can see";
+            write!(out, "{winner} can force a win from {first}.")?;
+            if let Some(flags) = self.better_flags {
+                write!(out, " Past the table, optimal is not perfect: {flags} comes closer.")?;
+            }
             writeln!(
                 out,
-                "{winner} can force a win from {first}. It is past the table, where no slip can be seen."
+                "\nPast the table no slip can be seen, and a good take {}.\n",
+                caveat(true)
             )?;
-            if self.is_optimal {
-                writeln!(
-                    out,
-                    "There the optimal line wins, but may not be the shortest win or the longest defence."
-                )?;
-                writeln!(out, "--alice lookahead --bob lookahead comes closer.")?;
-            }
-            writeln!(out)?;
         }
         let heading = format!(
             "{:>number$}  player  {:>take$}  {:>board$}  log scale",
@@ -178,8 +199,7 @@ impl Chart {
         match self.review.judge(&played) {
             None => writeln!(out, "{bar}")?,
             Some(mistake) => {
-                let style = if let Mistake::Blunder { .. } = mistake { BLUNDER } else { SLIP };
-                writeln!(out, "{bar:BAR_WIDTH$}  {}", out.paint(style, mistake))?;
+                writeln!(out, "{bar:BAR_WIDTH$}  {}", out.paint(mistake.style(), mistake))?;
             }
         }
         if played.number == self.opening as i64 {

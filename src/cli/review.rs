@@ -1,16 +1,16 @@
-//! Finds a game's mistakes in its events.
+//! Puts the mistakes that the server has marked into words, and counts them.
 
 use std::fmt;
 
-use super::output::count_moves;
+use anstyle::Style;
+
+use super::output::{BLUNDER, SLIP, count_moves};
 use crate::proto::{Move, Player};
 
 const NAMED: usize = 5;
 
 #[derive(Default)]
 pub struct Review {
-    /// The length of the board before the next move.
-    pub length: Option<i32>,
     /// Alice's, then Bob's.
     sides: [Mistakes; 2],
 }
@@ -28,26 +28,42 @@ struct Moves {
 }
 
 pub enum Mistake {
-    Blunder {
-        missed: i64,
-    },
-    /// It keeps the outcome, but wins later or loses sooner than it could.
-    Slip {
-        length: i32,
-        best: i32,
-    },
+    Blunder { missed: i64 },
+    Slip { length: i32, best: i32, better_take: i64 },
+}
+
+impl Mistake {
+    pub fn of(played: &Move) -> Option<Self> {
+        if let Some(missed) = played.missed_take {
+            return Some(Self::Blunder { missed });
+        }
+        let (length, lost) = (played.moves_left? + 1, played.moves_lost?);
+        let wins = played.expected_winner == played.player;
+        let best = if wins { length - lost } else { length + lost };
+        Some(Self::Slip { length, best, better_take: played.better_take? })
+    }
+
+    pub fn style(&self) -> Style {
+        if let Self::Blunder { .. } = self { BLUNDER } else { SLIP }
+    }
+}
+
+/// What can be said of a sound take past the table.
+pub fn caveat(wins: bool) -> &'static str {
+    if wins {
+        "keeps the win, but may not be the fastest"
+    } else {
+        "may not be the longest defence"
+    }
 }
 
 impl Review {
     pub fn judge(&mut self, played: &Move) -> Option<Mistake> {
-        let best = std::mem::replace(&mut self.length, played.moves_left);
+        let mistake = Mistake::of(played)?;
         let side = &mut self.sides[usize::from(played.player() == Player::Bob)];
-        let (mistake, moves) = match (played.missed_take, best, played.moves_left) {
-            (Some(missed), ..) => (Mistake::Blunder { missed }, &mut side.blunders),
-            (None, Some(best), Some(left)) if left != best - 1 => {
-                (Mistake::Slip { length: left + 1, best }, &mut side.slips)
-            }
-            _ => return None,
+        let moves = match mistake {
+            Mistake::Blunder { .. } => &mut side.blunders,
+            Mistake::Slip { .. } => &mut side.slips,
         };
         moves.count += 1;
         if moves.count <= NAMED {
@@ -65,9 +81,10 @@ impl fmt::Display for Mistake {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Blunder { missed } => write!(f, "blunder: {missed} wins"),
-            Self::Slip { length, best } => {
+            Self::Slip { length, best, better_take } => {
                 let outcome = if length > best { "wins" } else { "loses" };
-                write!(f, "slip: {outcome} in {}, not {best}", count_moves(length.into()))
+                let moves = count_moves(length.into());
+                write!(f, "slip: {outcome} in {moves}, not {best}; {better_take} is better")
             }
         }
     }

@@ -8,6 +8,7 @@ use anyhow::Context;
 use super::backend::{Backend, Where};
 use super::names::MethodName;
 use super::output::{Format, HEADING, Output, or, printable, width};
+use super::review::caveat;
 use super::{BadUsage, stdin};
 use crate::proto::{BatchSolveRequest, SolveRequest, SolveResponse};
 use crate::service::MAX_ITEMS;
@@ -24,6 +25,9 @@ pub struct Solve {
     /// Say why the winner wins
     #[arg(long)]
     explain: bool,
+    /// Past the table, search for a faster win or a longer defence, as the lookahead strategy does
+    #[arg(long)]
+    look_ahead: bool,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -57,6 +61,7 @@ impl Solve {
             columns: Columns::new(self.sources.iter().map(Source::largest).max().unwrap_or(1)),
             method: self.method,
             explain: self.explain,
+            look_ahead: self.look_ahead,
         };
         for source in self.sources {
             match source {
@@ -64,7 +69,16 @@ impl Solve {
                 Source::Stdin => solver.solve_stdin().await?,
             }
         }
-        Ok(solver.out.flush()?)
+        solver.out.flush()?;
+        if solver.columns.is_past_table {
+            // Scripts read the rows, so this stays out of stdout.
+            let (winning, losing) = (caveat(true), caveat(false));
+            let _ = writeln!(
+                io::stderr(),
+                "Past the table a take {winning}; in a lost game it {losing}."
+            );
+        }
+        Ok(())
     }
 }
 
@@ -74,6 +88,7 @@ struct Solver {
     columns: Columns,
     method: Option<MethodName>,
     explain: bool,
+    look_ahead: bool,
 }
 
 impl Solver {
@@ -101,13 +116,13 @@ impl Solver {
     }
 
     async fn solve(&mut self, numbers: Vec<i64>) -> anyhow::Result<()> {
-        // The table method must fail as a server does, naming the same limit.
-        let reach = |&n| {
-            if self.method == Some(MethodName::Table) { n } else { self.backend.reach_of_moves(n) }
-        };
+        // The table method must fail as a server does, naming the same limit. Lookahead estimates
+        // from the table's end.
+        let needs_all = self.method == Some(MethodName::Table) || self.look_ahead;
+        let reach = |&n| if needs_all { n } else { self.backend.reach_of_moves(n) };
         let reach = numbers.iter().map(reach).max().unwrap_or(1);
         let mut client = self.backend.client(reach)?;
-        if self.method.is_none() && !self.explain {
+        if self.method.is_none() && !self.explain && !self.look_ahead {
             let answer = client.batch_solve(BatchSolveRequest { numbers }).await;
             let results =
                 answer.map_err(|status| self.backend.failure(status))?.into_inner().results;
@@ -115,7 +130,8 @@ impl Solver {
         }
         for n in numbers {
             let method = self.method.map_or(0, MethodName::number);
-            let answer = client.solve(SolveRequest { n, method, explain: self.explain }).await;
+            let Self { explain, look_ahead, .. } = *self;
+            let answer = client.solve(SolveRequest { n, method, explain, look_ahead }).await;
             self.print(&[answer.map_err(|status| self.backend.failure(status))?.into_inner()])?;
         }
         Ok(())
@@ -147,11 +163,18 @@ struct Columns {
     n: usize,
     take: usize,
     headed: bool,
+    /// Whether any row was for a board past the table.
+    is_past_table: bool,
 }
 
 impl Columns {
     fn new(largest: i64) -> Self {
-        Self { n: width("n", largest), take: width("best take", largest / 2), headed: false }
+        Self {
+            n: width("n", largest),
+            take: width("best take", largest / 2),
+            headed: false,
+            is_past_table: false,
+        }
     }
 
     fn row(&mut self, out: &mut Output, result: &SolveResponse) -> io::Result<()> {
@@ -171,6 +194,7 @@ impl Columns {
             or(result.game_length, "unknown"),
             result.grundy_value(),
         )?;
+        self.is_past_table |= result.game_length.is_none();
         for sentence in printable(&result.explanation).split_inclusive(". ") {
             writeln!(out, "    {}", sentence.trim_end())?;
         }

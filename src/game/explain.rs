@@ -5,10 +5,16 @@ use super::{Board, Player, Solution, Table, ranked_moves};
 
 /// The most boards that an explanation names.
 const NAMED: usize = 4;
+const MORAL: &str = "It always comes down to parity: from an even board you win, by handing over \
+    an odd one, and from an odd board you can only hand over an even one. ";
 
 /// Says why the winner wins, in the terms of the method that decided it.
 pub fn explain(table: &Table, solution: &Solution) -> String {
-    format!("{} {}", reason(table, solution), advice(solution))
+    let moral = match solution.evidence {
+        Evidence::Parity => "",
+        Evidence::Table { .. } | Evidence::Search { .. } => MORAL,
+    };
+    format!("{} {moral}{}", reason(table, solution), advice(solution))
 }
 
 fn reason(table: &Table, &Solution { board, winner, evidence, .. }: &Solution) -> String {
@@ -66,12 +72,15 @@ fn advice(solution: &Solution) -> String {
         (Player::Bob, true) => "Alice holds out longest by taking",
         (Player::Bob, false) => "Alice may as well take",
     };
-    let caveat = if solution.length.is_some() {
-        ""
-    } else {
-        " The board is past the table, so the game's length is unknown."
-    };
-    format!("{claim} {take}, which leaves {after}.{caveat}")
+    let advice = format!("{claim} {take}, which leaves {after}.");
+    if solution.length.is_some() {
+        return advice;
+    }
+    let best = if solution.winner == Player::Alice { "fastest" } else { "longest defence" };
+    format!(
+        "{advice} The board is past the table, so the game's length is unknown, and that take may \
+         not be the {best}."
+    )
 }
 
 fn count(count: usize, noun: &str) -> String {

@@ -95,10 +95,19 @@ pub struct Move {
     pub moves_left: Option<u8>,
     /// The first-ranked take, if this move gave a won game away.
     pub missed_take: Option<i64>,
+    pub slip: Option<Slip>,
+}
+
+/// A take that keeps the outcome, but wins later or loses sooner than it could.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slip {
+    pub moves_lost: u8,
+    /// The first-ranked take.
+    pub better_take: i64,
 }
 
 impl Move {
-    /// Judges a legal take. `best` gives [`best_take`], and is called only on a blunder.
+    /// Judges a legal take. `best` gives [`best_take`], and is called only on a mistake.
     pub(super) fn judge(
         table: &Table,
         player: Player,
@@ -108,14 +117,23 @@ impl Move {
     ) -> Self {
         let after = before.after(take);
         let blunder = before.is_won() && after.is_won();
+        let moves_left = table.length(after);
+        let moves_lost = match (table.length(before), moves_left) {
+            (Some(length), Some(left)) if !blunder => left.abs_diff(length - 1),
+            _ => 0,
+        };
+        let better_take = if blunder || moves_lost > 0 { best() } else { None };
         Self {
             player,
             before,
             take,
             after,
             expected_winner: player.other().winner_from(after),
-            moves_left: table.length(after),
-            missed_take: if blunder { best() } else { None },
+            moves_left,
+            missed_take: better_take.filter(|_| blunder),
+            slip: better_take
+                .filter(|_| !blunder)
+                .map(|better_take| Slip { moves_lost, better_take }),
         }
     }
 }

@@ -99,9 +99,24 @@ impl Replay {
         self.started && !self.board.is_over()
     }
 
-    /// Whether the next move may take far longer than those before it.
-    pub fn is_slow(&self) -> bool {
-        self.strategy().is_slow()
+    /// The choice of the next take, if that is slow. It can then be made on another thread, and
+    /// given to [`Self::play`] in place of a call to `next`.
+    pub fn slow_choice(&self) -> Option<impl FnOnce() -> Option<i64> + use<>> {
+        let (strategy, board, seed) = (self.strategy(), self.board, self.players.seed);
+        if !strategy.is_slow(&self.table, board) || self.opening.take_after(self.played).is_some() {
+            return None;
+        }
+        let table = Arc::clone(&self.table);
+        Some(move || strategy.choose(&table, board, seed))
+    }
+
+    /// Makes the next move, with a legal take.
+    pub fn play(&mut self, take: i64) -> Event {
+        let (table, board, player) = (&*self.table, self.board, Player::on_turn(self.played));
+        let played = Move::judge(table, player, board, take, || best_take(table, board));
+        self.board = played.after;
+        self.played += 1;
+        Event::Moved { number: self.played, played }
     }
 
     fn strategy(&self) -> Strategy {
@@ -134,9 +149,6 @@ impl Iterator for Replay {
             Some(take) => take,
             None => self.strategy().choose(table, board, self.players.seed)?,
         };
-        let played = Move::judge(table, player, board, take, || best_take(table, board));
-        self.board = played.after;
-        self.played += 1;
-        Some(Event::Moved { number: self.played, played })
+        Some(self.play(take))
     }
 }

@@ -27,15 +27,15 @@ impl Strategy {
             Self::TakeOne => Some(1),
             Self::TakeLargest => Some(board.get() / Factors::of(board.get()).smallest_prime()?),
             Self::Random => Some(random_take(board, seed)),
-            Self::Lookahead => lookahead::take(table, board),
+            Self::Lookahead => lookahead::take(table, board, lookahead::WORK),
         }
     }
 
-    /// Whether a move may well take milliseconds.
-    pub(super) fn is_slow(self) -> bool {
+    /// Whether the move from `board` may well take milliseconds.
+    pub fn is_slow(self, table: &Table, board: Board) -> bool {
         match self {
             Self::Optimal | Self::TakeOne | Self::TakeLargest | Self::Random => false,
-            Self::Lookahead => true,
+            Self::Lookahead => table.length(board).is_none(),
         }
     }
 }

@@ -17,7 +17,7 @@ pub use self::error::{Error, Limit};
 use self::limits::{Account, Budget, Pool, Purpose, Queue, estimates};
 pub use self::request::{MAX_ITEMS, MAX_PACE, few_enough};
 use self::stream::GameStream;
-use crate::game::{self, Board, SolveMethod, Table};
+use crate::game::{self, Board, SolveMethod, Strategy, Table};
 use crate::proto::{self, DivisorGameService};
 
 /// The largest request, after gzip is undone. A full batch or opening needs 100 KB, or 230 as JSON.
@@ -101,8 +101,10 @@ impl DivisorGameService for GameService {
     ) -> Result<Response<proto::SolveResponse>> {
         let asked = request::solve(request.into_inner(), &self.shared.table)?;
         let n = asked.board.get();
-        let is_heavy = asked.method == Some(SolveMethod::Search) && n > LIGHT_SEARCH;
-        let workspace = is_heavy.then(|| estimates::search_bytes(n));
+        let is_search = asked.method == Some(SolveMethod::Search) && n > LIGHT_SEARCH;
+        let looks_ahead = asked.adviser.is_slow(&self.shared.table, asked.board);
+        let search = is_search.then(|| estimates::search_bytes(n));
+        let workspace = search.max(looks_ahead.then_some(estimates::LOOKAHEAD_BYTES));
         self.compute(workspace, move |table| solve(table, &asked)).await
     }
 
@@ -137,7 +139,10 @@ impl DivisorGameService for GameService {
 }
 
 fn solve(table: &Table, asked: &request::Solve) -> Result<proto::SolveResponse, Error> {
-    let solution = game::solve(table, asked.board, asked.method)?;
+    let mut solution = game::solve(table, asked.board, asked.method)?;
+    if asked.adviser != Strategy::Optimal {
+        solution.best_take = asked.adviser.choose(table, asked.board, 0);
+    }
     let explanation = if asked.explain { game::explain(table, &solution) } else { String::new() };
     Ok(response::solution(&solution, explanation))
 }
@@ -157,7 +162,7 @@ fn list_moves(table: &Table, asked: request::List) -> proto::ListMovesResponse {
 fn batch_solve(table: &Table, boards: &[Board]) -> Result<proto::BatchSolveResponse, Error> {
     let mut results = Vec::with_capacity(boards.len());
     for &board in boards {
-        results.push(solve(table, &request::Solve { board, method: None, explain: false })?);
+        results.push(response::solution(&game::solve(table, board, None)?, String::new()));
     }
     Ok(proto::BatchSolveResponse { results })
 }

@@ -21,6 +21,8 @@ pub struct Solve {
     pub board: Board,
     pub method: Option<SolveMethod>,
     pub explain: bool,
+    /// Whose take is the answer's `best_take`.
+    pub adviser: Strategy,
 }
 
 pub fn solve(request: proto::SolveRequest, table: &Table) -> Result<Solve, Error> {
@@ -34,7 +36,8 @@ pub fn solve(request: proto::SolveRequest, table: &Table) -> Result<Solve, Error
     if let Some(method) = method {
         method.check_reach(table, board)?;
     }
-    Ok(Solve { board, method, explain: request.explain })
+    let adviser = if request.look_ahead { Strategy::Lookahead } else { Strategy::Optimal };
+    Ok(Solve { board, method, explain: request.explain, adviser })
 }
 
 pub struct Play {

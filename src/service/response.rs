@@ -54,6 +54,8 @@ pub fn unnumbered(played: Move) -> proto::Move {
         moves_left: played.moves_left.map(i32::from),
         blunder: played.missed_take.is_some(),
         missed_take: played.missed_take,
+        moves_lost: played.slip.map(|slip| slip.moves_lost.into()),
+        better_take: played.slip.map(|slip| slip.better_take),
     }
 }
 

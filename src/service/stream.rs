@@ -12,7 +12,8 @@ use tokio::sync::{Notify, OwnedSemaphorePermit};
 use tokio::time::{sleep, timeout};
 use tonic::Status;
 
-use super::limits::{Reservation, scheduler};
+use super::limits::estimates::LOOKAHEAD_BYTES;
+use super::limits::{Queue, Reservation, scheduler};
 use super::request::Play;
 use super::{Error, GameService, Shared, response};
 use crate::game::Event;
@@ -29,6 +30,9 @@ pub struct GameStream {
     play: Play,
     pause: Option<BoxFuture<'static, ()>>,
     client_may_have_left: Arc<Notify>,
+    /// A slow take that the pool is choosing.
+    choice: Option<BoxFuture<'static, Result<Option<i64>, Error>>>,
+    pool: Arc<Queue>,
     /// The moves sent since they were last counted.
     run: u64,
     moves_sent: IntCounter,
@@ -46,24 +50,33 @@ impl GameStream {
             play,
             pause: None,
             client_may_have_left: Arc::clone(&service.client_may_have_left),
+            choice: None,
+            pool: Arc::clone(&service.pool),
             run: 0,
             moves_sent: moves_sent.clone(),
         })
     }
 
-    /// Waits out the pace, or for a new turn.
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    /// Waits out the pace, and for a turn or for the pool.
+    fn poll_move(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Event>, Error>> {
         if let Some(pause) = &mut self.pause {
             ready!(pause.as_mut().poll(cx));
             self.pause = None;
         }
         // The clock costs as much as a cheap move, so a run reads it only at powers of two.
-        let is_time_to_look = self.run.count_ones() <= 1 || self.play.replay.is_slow();
-        if is_time_to_look && scheduler::turn_is_over() {
+        if self.run.count_ones() <= 1 && scheduler::turn_is_over() {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
-        Poll::Ready(())
+        if self.choice.is_none() {
+            let Some(choose) = self.play.replay.slow_choice() else {
+                return Poll::Ready(Ok(self.play.replay.next()));
+            };
+            self.choice = Some(Box::pin(Arc::clone(&self.pool).run_move(LOOKAHEAD_BYTES, choose)));
+        }
+        let take = ready!(self.choice.as_mut().expect("it is set above").as_mut().poll(cx));
+        self.choice = None;
+        Poll::Ready(Ok(take?.map(|take| self.play.replay.play(take))))
     }
 
     fn end_run(&mut self) {
@@ -75,24 +88,22 @@ impl Stream for GameStream {
     type Item = Result<PlayGameResponse, Status>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        if self.play.replay.is_mid_game() {
-            if self.play.max_moves == 0 {
-                return Poll::Ready(None);
-            }
-            let readiness = self.poll_ready(cx);
-            if readiness.is_pending() || self.run == LONGEST_RUN {
-                self.end_run();
-            }
-            ready!(readiness);
+        if !self.play.replay.is_mid_game() {
+            return Poll::Ready(self.play.replay.next().map(|event| Ok(response::event(event))));
         }
-        let event = self.play.replay.next();
-        if let Some(Event::Moved { .. }) = event {
-            self.play.max_moves -= 1;
-            self.run += 1;
-            if !self.play.pace.is_zero() {
-                self.pause =
-                    Some(Box::pin(pause(self.play.pace, Arc::clone(&self.client_may_have_left))));
-            }
+        if self.play.max_moves == 0 {
+            return Poll::Ready(None);
+        }
+        let event = self.poll_move(cx);
+        if event.is_pending() || self.run == LONGEST_RUN {
+            self.end_run();
+        }
+        let event = ready!(event)?;
+        self.play.max_moves -= 1;
+        self.run += 1;
+        if !self.play.pace.is_zero() {
+            self.pause =
+                Some(Box::pin(pause(self.play.pace, Arc::clone(&self.client_may_have_left))));
         }
         Poll::Ready(event.map(|event| Ok(response::event(event))))
     }
@@ -122,7 +133,7 @@ mod tests {
     use crate::service::request;
 
     #[tokio::test(start_paused = true)]
-    async fn a_game_stops_soon_after_its_turn_and_at_once_if_its_moves_are_slow() {
+    async fn a_game_stops_soon_after_its_turn_and_leaves_its_slow_moves_to_the_pool() {
         let shared = Shared::new(Table::build(100, |_| ()).unwrap(), usize::MAX, 1);
         for (strategy, expected) in [(Strategy::TakeOne, 31), (Strategy::Lookahead, 0)] {
             let [alice_strategy, bob_strategy] = [strategy.into(); 2];
@@ -134,7 +145,9 @@ mod tests {
             let moves_too_many = async {
                 // The start, and the opening.
                 assert_eq!(game.by_ref().take(34).count().await, 34);
-                tokio::time::advance(scheduler::TURN).now_or_never();
+                if strategy == Strategy::TakeOne {
+                    tokio::time::advance(scheduler::TURN).now_or_never();
+                }
                 std::iter::from_fn(|| game.next().now_or_never()).take(100).count()
             };
             assert_eq!(scheduler::Scheduler::new().run(moves_too_many).await, expected);

@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
-use divisor_game::proto::{BatchSolveRequest, ListMovesRequest, Move, PlayGameRequest, Player};
+use divisor_game::proto::{
+    BatchSolveRequest, ListMovesRequest, Move, PlayGameRequest, Player, SolveRequest,
+    SolveResponse, Strategy,
+};
 
 use crate::harness::*;
 use crate::naive;
@@ -42,8 +45,43 @@ async fn moves_come_in_ranking_order_on_pages_of_any_size() {
                 (0, Player::Alice, blunder)
             );
             assert_eq!(listed.missed_take, blunder.then_some(ranking[0] as i64));
+            let length_after = |take: usize| i32::from(lengths[n - take]);
+            let is_judged = n <= LIMIT && !blunder;
+            let lost = is_judged
+                .then(|| (length_after(listed.take as usize) - length_after(ranking[0])).abs())
+                .filter(|&lost| lost > 0);
+            assert_eq!(listed.moves_lost, lost, "taking {} from {n}", listed.take);
+            assert_eq!(listed.better_take, lost.map(|_| ranking[0] as i64));
         }
     }
+}
+
+#[tokio::test]
+async fn a_game_marks_a_slip_also_when_it_is_resumed() {
+    let server = Server::start("").await;
+    // Three ones lead from 27 to 24, where taking 3 wins two moves later than taking 1.
+    let whole = PlayGameRequest { opening: vec![1, 1, 1, 3], ..game(27) };
+    let resume_after = Some(Move { number: 3, after: 24, ..Default::default() });
+    for (request, index) in [(whole.clone(), 3), (PlayGameRequest { resume_after, ..whole }, 0)] {
+        let slip = moves(&play(&mut server.client().await, request).await)[index];
+        assert_eq!((slip.moves_lost, slip.better_take, slip.missed_take), (Some(2), Some(1), None));
+    }
+}
+
+#[tokio::test]
+async fn looking_ahead_changes_only_the_take_to_the_one_that_lookahead_plays() {
+    let server = Server::start("").await;
+    let (mut client, mut changed) = (server.client().await, 0);
+    for n in [1, 24, 999, 100_000_000, 99_999_999, 12_000_000, 10_i64.pow(18), i64::MAX] {
+        let plain = client.solve(solve(n)).await.unwrap().into_inner();
+        let request = SolveRequest { look_ahead: true, ..solve(n) };
+        let advised = client.solve(request).await.unwrap().into_inner();
+        let first = PlayGameRequest { max_moves: 1, ..game_of(n, Strategy::Lookahead) };
+        let best_take = moves(&play(&mut client, first).await).first().map(|played| played.take);
+        changed += usize::from(best_take != plain.best_take);
+        assert_eq!(advised, SolveResponse { best_take, ..plain });
+    }
+    assert!(changed > 0);
 }
 
 #[tokio::test]

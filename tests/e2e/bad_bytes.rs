@@ -128,8 +128,9 @@ fn any_game() -> impl Strategy<Value = PlayGameRequest> {
 async fn arbitrary_requests_get_an_answer_or_a_listed_error() {
     let server = Server::start("").await;
     let mut connection = Http2::connect(server.address).await;
-    let solves = (integer(), small(), any::<bool>())
-        .prop_map(|(n, method, explain)| framed(&SolveRequest { n, method, explain }));
+    let solves = (integer(), small(), any::<bool>()).prop_map(|(n, method, explain)| {
+        framed(&SolveRequest { n, method, explain, look_ahead: n % 16 == 5 })
+    });
     let lists = (integer(), small(), small(), prop_oneof![3 => "", 1 => ".{1,30}"]).prop_map(
         |(n, player, page_size, page_token)| {
             framed(&ListMovesRequest { n, player, page_size, page_token })

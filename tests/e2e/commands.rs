@@ -88,8 +88,11 @@ async fn moves_and_replay_mark_blunders() {
 async fn replay_marks_the_opening_and_slips_and_sums_them_up() {
     // The lengths from 24, 21, 20 and 15 are 9, 10, 9 and 8; from 15, taking 1 leaves 14, of 5.
     let replay = run("replay 24 --opening 3,1,5,1").await.success();
-    let marks =
-        ["slip: wins in 11 moves, not 9", "slip: loses in 6 moves, not 8\n", "the opening ends"];
+    let marks = [
+        "slip: wins in 11 moves, not 9; 1 is better",
+        "slip: loses in 6 moves, not 8; 3 is better",
+        "the opening ends",
+    ];
     assert_in_order(&replay, &marks);
     assert_in_order(
         &replay,
@@ -99,8 +102,51 @@ async fn replay_marks_the_opening_and_slips_and_sums_them_up() {
     assert_in_order(&crawl, &["slips (moves ", ", …)."]);
 
     let past = run("replay 1000 --table-limit 999").await.success();
-    assert_in_order(&past, &["may not be the shortest", "lookahead", "that the table can see"]);
+    assert_in_order(
+        &past,
+        &["--alice lookahead --bob lookahead", "may not be the fastest", "that the table can see"],
+    );
     assert!(!past.contains("perfect play"));
+}
+
+#[tokio::test]
+async fn every_command_shows_slips_and_says_what_it_cannot_know() {
+    let slip = "slip: wins in 11 moves, not 9; 1 is better";
+    let caveat = "keeps the win, but may not be the fastest";
+    for (args, input, phrase) in [
+        ("moves 24", "", slip),
+        ("play 24", "3\n", slip),
+        ("moves 1001 --table-limit 9", "", "may not be the longest defence"),
+        ("moves 1000 --table-limit 9", "", caveat),
+        ("play 1000 --table-limit 9", "hint\n", caveat),
+        ("solve 1000 --explain", "", "parity"),
+        (
+            "replay 1e18 --bob lookahead --max-moves 2 --table-limit 9",
+            "",
+            ": --alice lookahead comes",
+        ),
+        ("replay 10 --max-moves 2", "", "The game stops at 4 after 2 moves."),
+        ("replay 10 --max-moves 5", "", "Alice wins after 5 moves."),
+    ] {
+        let mut child = launch(args);
+        child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
+        assert_in_order(&Exit::of(child).await.success(), &[phrase]);
+    }
+    assert!(run("solve 1000 --table-limit 9").await.stderr.contains(caveat));
+    assert_eq!(run("solve 1000").await.stderr, "");
+}
+
+#[tokio::test]
+async fn solve_and_the_hint_advise_what_lookahead_plays() {
+    let flags = "100000000 --table-limit 1e5";
+    let cell = |csv: String| csv.lines().nth(1).unwrap().split(',').nth(3).unwrap().to_owned();
+    let game = run(&format!("replay {flags} --alice lookahead --max-moves 1 --csv")).await;
+    let take = cell(game.success());
+    assert_ne!(cell(run(&format!("solve {flags} --csv")).await.success()), take);
+    assert_eq!(cell(run(&format!("solve {flags} --csv --look-ahead")).await.success()), take);
+    let mut child = launch(&format!("play {flags}"));
+    child.stdin.take().unwrap().write_all(b"hint\n").await.unwrap();
+    assert_in_order(&Exit::of(child).await.success(), &[&format!("Take {take}: ")]);
 }
 
 #[tokio::test]
@@ -118,7 +164,7 @@ async fn moves_takes_several_boards() {
 #[tokio::test]
 async fn csv_has_the_schemas_names_exact_digits_and_empty_unknowns() {
     let answers = "n,winner,alice_wins,best_take,game_length,grundy_value,method,explanation\n";
-    let moves = "number,player,before,take,after,expected_winner,moves_left,blunder,missed_take\n";
+    let moves = "number,player,before,take,after,expected_winner,moves_left,blunder,missed_take,moves_lost,better_take\n";
     for (args, header, rows) in [
         (
             "solve 2^63-1",
@@ -128,7 +174,12 @@ async fn csv_has_the_schemas_names_exact_digits_and_empty_unknowns() {
         ("solve 1E1 --table-limit 9", answers, "10,PLAYER_ALICE,true,5,,1,SOLVE_METHOD_PARITY,\n"),
         ("solve -", answers, ""),
         ("moves 1", moves, ""),
-        ("replay 2", moves, "1,PLAYER_ALICE,2,1,1,PLAYER_ALICE,0,false,\n"),
+        ("replay 2", moves, "1,PLAYER_ALICE,2,1,1,PLAYER_ALICE,0,false,,,\n"),
+        (
+            "replay 24 --opening 3 --max-moves 1",
+            moves,
+            "1,PLAYER_ALICE,24,3,21,PLAYER_ALICE,10,false,,2,1\n",
+        ),
     ] {
         assert_eq!(run(&format!("{args} --csv")).await.success(), format!("{header}{rows}"));
     }

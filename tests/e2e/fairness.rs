@@ -14,7 +14,10 @@ async fn a_cheap_call_and_a_refusal_pass_a_queue_of_searches_or_games() {
     // The first move has to find two primes near 2^31.5.
     let mut hard = game_of(3_037_000_493 * 3_037_000_453, Strategy::Random);
     hard.max_moves = 1;
-    for (method, slow) in [("Solve", search(99_999)), ("PlayGame", framed(&hard))] {
+    let advice = framed(&SolveRequest { look_ahead: true, ..solve(1_000_000_000) });
+    for (method, slow) in
+        [("Solve", search(99_999)), ("Solve", advice), ("PlayGame", framed(&hard))]
+    {
         let mut server = Server::spawn(program(BINARY).env("RUST_LOG", "divisor_game=debug")).await;
         let mut connection = Http2::connect(server.address).await;
         // Nothing here waits for the server, so the calls all leave together.

@@ -28,6 +28,7 @@ async fn a_recorded_game_is_annotated() {
         moves_left: Some(1),
         blunder: true,
         missed_take: Some(1),
+        ..Default::default()
     };
     let reply = Move {
         number: 2,

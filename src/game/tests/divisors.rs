@@ -52,3 +52,16 @@ proptest! {
         prop_assert!(board(a * b).takes().any(|take| take == a));
     }
 }
+
+#[test]
+fn trial_division_gives_true_divisors_and_knows_when_it_has_them_all() {
+    for n in (1..3000).chain(9300..11_000).filter(|n| n % 2 == 1) {
+        let all: Vec<_> = naive::takes(n).chain([n]).map(|divisor| divisor as i64).collect();
+        let (factors, is_complete) = Factors::by_trial_division(n as i64);
+        let mut found = factors.divisors().to_vec();
+        found.sort_unstable();
+        assert!(found.iter().all(|divisor| all.contains(divisor)), "{n}");
+        assert!(found == all || !is_complete, "{n}");
+        assert_eq!(found == all, Factors::of(n as i64).second_largest_prime() <= 97, "{n}");
+    }
+}

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Mutex, MutexGuard, OwnedSemaphorePermit, Semaphore};
 
-use super::{Budget, Purpose};
+use super::{Budget, Purpose, Reservation};
 use crate::service::Error;
 
 /// How many jobs may wait behind an earlier one from their own connection.
@@ -46,19 +46,7 @@ impl Queue {
         workspace: usize,
         work: impl FnOnce() -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let thread = self.wait_for_thread().await?;
-        // The connection's waiting calls may have filled its account. If the job were charged
-        // to that too, none of them could ever run.
-        let memory = self.pool.budget.account(Purpose::Workspace).reserve(workspace)?;
-        let job = tokio::task::spawn_blocking(move || {
-            let _permits = (thread, memory);
-            work()
-        });
-        job.await?
-    }
-
-    async fn wait_for_thread(&self) -> Result<OwnedSemaphorePermit, Error> {
-        let _front = match self.front.try_lock() {
+        let front = match self.front.try_lock() {
             Ok(front) => front,
             Err(_) => {
                 let place = self.pool.backlog.try_acquire();
@@ -66,7 +54,40 @@ impl Queue {
                 self.front.lock().await
             }
         };
-        let thread = Arc::clone(&self.pool.threads).acquire_owned().await;
-        Ok(thread.expect("the semaphore is never closed"))
+        let thread = self.wait_for_thread(front).await;
+        // The connection's waiting calls may have filled its account. If the job were charged
+        // to that too, none of them could ever run.
+        let memory = self.pool.budget.account(Purpose::Workspace).reserve(workspace)?;
+        spawn(thread, memory, work).await?
     }
+
+    /// [`Self::run`] for a move of an open game, which must not be refused. The slots for games
+    /// bound how many of these wait, and the threads bound their memory.
+    pub async fn run_move<T: Send + 'static>(
+        self: Arc<Self>,
+        workspace: usize,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        let thread = self.wait_for_thread(self.front.lock().await).await;
+        let mut memory = self.pool.budget.account(Purpose::Workspace).empty_reservation();
+        memory.overdraw_to(workspace);
+        spawn(thread, memory, work).await
+    }
+
+    async fn wait_for_thread(&self, _front: MutexGuard<'_, ()>) -> OwnedSemaphorePermit {
+        let thread = Arc::clone(&self.pool.threads).acquire_owned().await;
+        thread.expect("the semaphore is never closed")
+    }
+}
+
+async fn spawn<T: Send + 'static>(
+    thread: OwnedSemaphorePermit,
+    memory: Reservation,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Error> {
+    let job = tokio::task::spawn_blocking(move || {
+        let _permits = (thread, memory);
+        work()
+    });
+    Ok(job.await?)
 }

@@ -1,0 +1,138 @@
+//! Strong play past the table: an alpha-beta search on how long the game will last.
+//!
+//! Only odd takes are tried, so a won game is never given away. The search deepens until a fixed
+//! amount of work is spent, and uses whole numbers alone, so every machine finds the same take.
+//!
+//! Factoring is the dearest step. So a board's moves are found in two stages: those that trial
+//! division shows, and the others only if none of those has refuted the line.
+
+mod estimate;
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use self::estimate::MOVE;
+pub use self::estimate::Profile;
+use super::divisors::{Factors, LARGEST_TRIAL_PRIME};
+use super::ranking::best_take;
+use super::{Board, Table};
+
+/// For one move. A unit is about the time of one estimate.
+pub const WORK: i64 = 185_000;
+/// How many of a board's moves are searched in each stage, the most promising first.
+const WIDTH: usize = 32;
+/// The same for the board to be played, where one more move costs little.
+const ROOT_WIDTH: usize = 200;
+const DEEPEST: i32 = 40;
+
+/// A smaller table has too few boards to estimate from, and this one stands in for it.
+static SMALLEST: LazyLock<Option<Table>> =
+    LazyLock::new(|| Table::build_on(1, 1 << 16, |_| ()).ok());
+
+/// The take to play after searching for `work`, or `None` when the game is over.
+pub fn take(table: &Table, board: Board, work: i64) -> Option<i64> {
+    if table.length(board).is_some() {
+        return best_take(table, board);
+    }
+    let larger = SMALLEST.as_ref().filter(|smallest| smallest.limit() > table.limit());
+    let table = larger.unwrap_or(table);
+    let profile = table.profile.get_or_init(|| Profile::of(table));
+    let mut search = Search { table, profile, moves: FxHashMap::default(), horizon: 0, work };
+
+    let next = search.promising(board, &Factors::of(board.odd_part()), ROOT_WIDTH);
+    let has_choice = next.len() > 1;
+    search.moves.insert(board, Moves { next, is_complete: true });
+    while has_choice && search.work > 0 && search.horizon < DEEPEST {
+        search.horizon += 2;
+        search.best_score(board, 0, -i32::MAX, i32::MAX);
+    }
+    Some(board.get() - search.moves[&board].next.first()?.get())
+}
+
+struct Search<'a> {
+    table: &'a Table,
+    profile: &'a Profile,
+    moves: FxHashMap<Board, Moves>,
+    horizon: i32,
+    work: i64,
+}
+
+struct Moves {
+    /// The boards that one leads to. The best so far stands first, and is tried first.
+    next: Vec<Board>,
+    /// Whether no second stage can add to them.
+    is_complete: bool,
+}
+
+impl Search<'_> {
+    /// The best score from `floor` to `ceiling`. It means nothing once the work is spent.
+    fn best_score(&mut self, board: Board, played: i32, mut floor: i32, ceiling: i32) -> i32 {
+        // Lines end with the winner to move, since guesses for the two sides do not compare well.
+        if self.table.length(board).is_some() || (played >= self.horizon && board.is_won()) {
+            return self.guess(board, played);
+        }
+        self.work -= 2;
+        // On the last move of a line, taking 1 often refutes it with no factoring at all.
+        let is_last = !board.is_won() && played + 1 >= self.horizon;
+        if is_last && -self.guess(board.after(1), played + 1) >= ceiling {
+            return ceiling;
+        }
+
+        let mut moves = self.moves.remove(&board).unwrap_or_else(|| self.first_stage(board));
+        let (mut best, mut index) = (0, 0);
+        while self.work > 0 && floor < ceiling {
+            if index == moves.next.len() && !moves.is_complete {
+                self.second_stage(board, &mut moves);
+            }
+            let Some(&after) = moves.next.get(index) else { break };
+            let score = -self.best_score(after, played + 1, -ceiling, -floor);
+            if score > floor && self.work > 0 {
+                (floor, best) = (score, index);
+            }
+            index += 1;
+        }
+        moves.next[..=best].rotate_right(1);
+        self.moves.insert(board, moves);
+        floor
+    }
+
+    /// How the player to move likes `board`, reached after `played` moves: the winner wants the
+    /// whole game short, and the loser long.
+    fn guess(&self, board: Board, played: i32) -> i32 {
+        let known = self.table.length(board).map(|length| i32::from(length) * MOVE);
+        let whole = played * MOVE + known.unwrap_or_else(|| self.profile.estimate(board));
+        if board.is_won() { -whole } else { whole }
+    }
+
+    fn first_stage(&mut self, board: Board) -> Moves {
+        let (factors, is_complete) = Factors::by_trial_division(board.odd_part());
+        Moves { next: self.promising(board, &factors, WIDTH), is_complete }
+    }
+
+    fn second_stage(&mut self, board: Board, moves: &mut Moves) {
+        moves.is_complete = true;
+        let factors = Factors::of(board.odd_part());
+        // Pollard's rho takes about the square root of the last prime that it has to find.
+        let hardest = factors.second_largest_prime();
+        self.work -= 20 + hardest.isqrt() * 2 / 3;
+        if hardest > LARGEST_TRIAL_PRIME {
+            let mut others = self.promising(board, &factors, WIDTH);
+            others.retain(|after| !moves.next.contains(after));
+            moves.next.append(&mut others);
+        }
+    }
+
+    /// The best `width` of the boards that taking these factors' divisors leaves.
+    fn promising(&mut self, board: Board, factors: &Factors, width: usize) -> Vec<Board> {
+        let takes = factors.divisors().into_iter().filter(|&take| take < board.get());
+        let mut next: SmallVec<[_; 32]> = takes
+            .map(|take| board.after(take))
+            .map(|after| (self.guess(after, 0), after))
+            .collect();
+        self.work -= 6 + next.len() as i64;
+        next.sort_unstable();
+        next.iter().take(width).map(|&(_, after)| after).collect()
+    }
+}
