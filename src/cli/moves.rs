@@ -62,7 +62,8 @@ impl Moves {
                     } else if let Some(slip) = Mistake::of(listed) {
                         write!(out, "  {}", out.paint(slip.style(), slip))?;
                     } else if place == 0 && moves.iter().any(|one| one.moves_left.is_none()) {
-                        write!(out, "  {}", caveat(listed.expected_winner == listed.player))?;
+                        let wins = listed.expected_winner == listed.player;
+                        write!(out, "  past the table: {}", caveat(wins))?;
                     }
                     writeln!(out)
                 })?;

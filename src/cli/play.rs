@@ -156,7 +156,7 @@ impl Game {
         let hint = match (wins, answer.game_length.map(|length| count_moves(length.into()))) {
             (true, Some(length)) => format!("Take {take}: you win in {length}."),
             (false, Some(length)) => format!("Take {take} to hold out for {length}."),
-            (_, None) => format!("Take {take}: it {}.", caveat(wins)),
+            (_, None) => format!("Take {take}: it looks best to a search, and {}.", caveat(wins)),
         };
         Ok(writeln!(self.out, "{}{hint}", if wins { "" } else { "Perfect play beats you. " })?)
     }
@@ -195,7 +195,7 @@ impl Game {
             let what =
                 format!("move {}: you took {} from {}", index + 1, played.take, played.before);
             let Mistake::Blunder { missed } = mistake else {
-                self.out.remark(SLIP, format!("On {what}, a {mistake}."))?;
+                self.out.remark(SLIP, format!("On {what} ({mistake})."))?;
                 continue;
             };
             blunders += 1;

@@ -171,7 +171,10 @@ impl Chart {
             self.caveat = " that the table can see";
             write!(out, "{winner} can force a win from {first}.")?;
             if let Some(flags) = self.better_flags {
-                write!(out, " Past the table, optimal is not perfect: {flags} comes closer.")?;
+                write!(
+                    out,
+                    " Past the table the strategy optimal is not perfect: {flags} comes closer."
+                )?;
             }
             writeln!(
                 out,

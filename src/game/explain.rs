@@ -70,7 +70,7 @@ fn advice(solution: &Solution) -> String {
         (Player::Alice, true) => "Alice wins fastest by taking",
         (Player::Alice, false) => "Alice keeps the win by taking",
         (Player::Bob, true) => "Alice holds out longest by taking",
-        (Player::Bob, false) => "Alice may as well take",
+        (Player::Bob, false) => "Alice can resist by taking",
     };
     let advice = format!("{claim} {take}, which leaves {after}.");
     if solution.length.is_some() {
