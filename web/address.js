@@ -9,6 +9,7 @@ const GAP_MS = 130;
 const BURST = 20;
 /** More goes in the fragment, which is not sent, so no server or proxy can find it too long. */
 const LONGEST_TAKES = 2000;
+const PARAMETERS = ["n", "alice", "bob", "pace", "seed", "takes", "move", "hints"];
 
 let due = -Infinity;
 let timer = 0;
@@ -16,8 +17,9 @@ let timer = 0;
 let pending;
 
 export function readAddress() {
-  const query = location.search || `alice=${OPPONENT}&bob=${OPPONENT}`;
-  return new URLSearchParams(`${query}&${location.hash.slice(1)}`);
+  const query = new URLSearchParams(`${location.search}&${location.hash.slice(1)}`);
+  const isNewVisitor = !PARAMETERS.some((name) => query.has(name));
+  return isNewVisitor ? new URLSearchParams({ alice: OPPONENT, bob: OPPONENT }) : query;
 }
 
 /**

@@ -11,6 +11,8 @@ const MARGIN = { top: 26, right: 14, bottom: 46, left: 44 };
 /** The rough width of one character of a label. */
 const LETTER = 7;
 const SAMPLES = 300;
+/** Roughly what good play takes to halve the board. It sizes the chart, and is never shown. */
+const MOVES_PER_OCTAVE = 8;
 
 /** @param {Game} game @param {boolean} hasHints */
 export function drawChart(game, hasHints) {
@@ -21,65 +23,77 @@ export function drawChart(game, hasHints) {
     ...axes(scales),
     shape("line", "cursor", { x1: x, x2: x, y1: MARGIN.top - 8, y2: scales.floor + 24 }),
     ...fall(scales, game),
-    ...(hasHints ? [...band(scales, game), ...blunders(scales, game)] : []),
+    ...(hasHints ? [...band(scales, game), ...mistakes(scales, game)] : []),
   );
-  chart.ariaValueMax = `${game.line.length}`;
+  chart.ariaValueMax = `${scales.played}`;
   chart.ariaValueNow = `${game.at}`;
   chart.ariaValueText = `Move ${game.at}, board ${game.board}`;
 }
 
 /** @param {MouseEvent} press @param {Game} game @param {boolean} hasHints */
-export function moveUnder({ target, clientX }, game, hasHints) {
-  if (target instanceof SVGElement && target.dataset.move) return Number(target.dataset.move);
+export function moveUnder({ clientX }, game, hasHints) {
   const { moves, right } = scalesOf(game, hasHints);
   const x = clientX - byId("chart").getBoundingClientRect().left;
   return Math.round(((x - MARGIN.left) * moves) / (right - MARGIN.left));
 }
 
 /** @param {Game} game @param {boolean} hasHints */
-function scalesOf({ line, verdicts, start }, hasHints) {
+function scalesOf({ at, line, verdicts, start }, hasHints) {
   const { width, height } = byId("chart").getBoundingClientRect();
   const [right, floor] = [width - MARGIN.right, height - MARGIN.bottom];
-  // Room for the rest of a perfect game, unless its length would tell who wins.
-  const rest = line.length > 0 ? verdicts.get(line.length)?.movesLeft : start?.gameLength;
-  const room = line.boardAfter(line.length) === 1n ? 0 : (hasHints && rest) || 10;
-  const moves = Math.max(1, line.length + room);
+  // Without hints, the later moves and the length of a perfect game would tell who wins.
+  const played = hasHints ? line.length : at;
+  const length = played > 0 ? verdicts.get(played)?.movesLeft : start?.gameLength;
+  const rest = hasHints ? length : undefined;
+  const guess = MOVES_PER_OCTAVE * Math.log2(Number(line.boardAfter(played)));
+  const moves = Math.max(1, played + (rest ?? Math.min(guess, 10 + played)));
+  const known = played + (rest ?? 0);
   const decades = Math.log10(Math.max(2, Number(line.start)));
   const step = (right - MARGIN.left) / moves;
   /** @param {number} move */
   const x = (move) => MARGIN.left + step * move;
   /** @param {number | bigint} board */
   const y = (board) => floor - ((floor - MARGIN.top) * Math.log10(Number(board))) / decades;
-  return { x, y, step, moves, decades, right, floor };
+  return { x, y, step, moves, played, known, decades, right, floor };
 }
 
 /** @param {Scales} scales */
-function* axes({ x, y, step, moves, decades, right, floor }) {
-  for (let power = 0; power <= decades; power += Math.ceil(decades / 7)) {
+function* axes({ x, y, step, known, decades, right, floor }) {
+  const stride = Math.ceil((decades * 18) / Math.min(126, floor - MARGIN.top));
+  for (let power = 0; power <= decades; power += Math.max(1, stride)) {
     const level = y(10 ** power);
     const raised = [...`${power}`].map((digit) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[Number(digit)]).join("");
     const label = power < 4 ? `${10 ** power}` : `10${raised}`;
     yield shape("line", "grid", { x1: MARGIN.left, x2: right, y1: level, y2: level });
     yield shape("text", "axis", { x: MARGIN.left - 10, y: level + 4, "text-anchor": "end" }, label);
   }
-  const rough = Math.max(1, Math.max(80, grouped(moves).length * LETTER * 1.6) / step);
+  const rough = Math.max(1, Math.max(80, grouped(known).length * LETTER * 1.6) / step);
   const unit = 10 ** Math.floor(Math.log10(rough));
   const gap = unit * ([1, 2, 5].find((factor) => unit * factor >= rough) ?? 10);
-  for (let move = 0; move <= moves; move += gap) {
+  for (let move = 0; move <= known; move += gap) {
     const label = move === 0 ? "move 0" : grouped(move);
     const anchor = x(move) + (label.length * LETTER) / 2 > right + MARGIN.right ? "end" : "middle";
     yield shape("text", "axis", { x: x(move), y: floor + 38, "text-anchor": anchor }, label);
   }
+  if (right - x(known) > 19 * LETTER) {
+    yield shape(
+      "text",
+      "axis",
+      { x: right, y: floor + 38, "text-anchor": "end" },
+      "length unknown",
+    );
+  }
 }
 
 /** @param {Scales} scales @param {Game} game */
-function* fall({ x, y, step }, { line }) {
+function* fall({ x, y, step, played }, { line }) {
   // A long run is thinned out, and an odd stride keeps moves of both players.
-  const stride = 2 * Math.floor(line.length / SAMPLES / 2) + 1;
+  const stride = 2 * Math.floor(played / SAMPLES / 2) + 1;
   let from = { cx: x(0), cy: y(line.start) };
   const dots = [shape("circle", "axis", { ...from, r: 3 })];
   for (const { first, count } of line.runs) {
-    for (let move = first + ((count - 1) % stride); move < first + count; move += stride) {
+    const last = Math.min(first + count - 1, played);
+    for (let move = first + (Math.abs(last - first) % stride); move <= last; move += stride) {
       const to = { cx: x(move), cy: y(line.boardAfter(move)) };
       const colour = moverOf(move);
       yield shape("line", `fall ${colour}`, { x1: from.cx, y1: from.cy, x2: to.cx, y2: to.cy });
@@ -92,34 +106,47 @@ function* fall({ x, y, step }, { line }) {
 }
 
 /** @param {Scales} scales @param {Game} game */
-function* band({ x, step, floor }, { line, verdicts }) {
-  for (const { first, count } of line.runs) {
-    const winner = verdicts.get(first)?.expectedWinner;
-    const box = { x: x(first - 1), y: floor + 13, width: step * count, height: 7 };
+function* band({ x, floor, moves }, { line, verdicts, start }) {
+  // A move's verdict holds from the board that it leaves.
+  for (const { first, count } of [{ first: 0, count: 1 }, ...line.runs]) {
+    const winner = first > 0 ? verdicts.get(first)?.expectedWinner : start?.winner;
+    const width = x(Math.min(first + count, moves)) - x(first);
+    const box = { x: x(first), y: floor + 13, width, height: 7 };
     if (winner) yield shape("rect", `solid band ${colourOf(winner)}`, box);
   }
 }
 
 /**
- * Rings every blunder, and names the missed take wherever the label has room.
+ * Rings every mistake, and names the better take wherever a label has room, for blunders first.
  * @param {Scales} scales @param {Game} game
  */
-function* blunders({ x, y, step, right }, { line, verdicts }) {
-  let taken = { until: 0, level: -Infinity };
-  for (const { first, before, take } of line.runs) {
-    const missedTake = verdicts.get(first)?.missedTake;
-    if (!missedTake) continue;
-    const [cx, cy] = [x(first), y(before - take)];
-    const label = `missed take ${grouped(missedTake)}`;
-    const link = { "data-move": first };
-    const ring = shape("circle", "halo blunder", { ...link, cx, cy, r: step >= 6 ? 7.5 : 3.5 });
-    ring.append(shape("title", "", {}, `Move ${grouped(first)} ${label}`));
+function* mistakes({ x, y, step, right }, { line, verdicts }) {
+  const all = [...verdicts].filter(([, move]) => move.missedTake || move.betterTake);
+  all.sort(([a, one], [b, other]) => +!one.missedTake - +!other.missedTake || a - b);
+  /** @type {{ from: number, until: number, level: number }[]} */
+  const labels = [];
+  for (const [number, { missedTake, betterTake = "", movesLost }] of all) {
+    const [cx, cy] = [x(number), y(line.boardAfter(number))];
+    const [ringStyle, labelStyle, label] = missedTake
+      ? ["halo blunder", "note blunder", `missed take ${grouped(missedTake)}`]
+      : ["ring slip", "aside slip", `lost ${movesLost}, better ${grouped(betterTake)}`];
+    const link = { "data-move": number };
+    const ring = shape("circle", ringStyle, {
+      ...link,
+      cx,
+      cy,
+      r: step < 6 ? 3.5 : missedTake ? 7.5 : 5.5,
+    });
+    ring.append(shape("title", "", {}, `Move ${grouped(number)} ${label}`));
     yield ring;
-    const level = Math.min(cy - 8, y(before)) - 5;
+    const level = Math.min(cy - 8, y(line.boardAfter(number - 1))) - 5;
     const until = cx + (label.length + 2) * LETTER;
-    if (until < right && (cx > taken.until || level > taken.level + 24)) {
-      yield shape("text", "note blunder", { ...link, x: cx + 5, y: level }, label);
-      taken = { until, level };
+    const isFree = labels.every(
+      (other) => cx > other.until || until < other.from || Math.abs(level - other.level) > 24,
+    );
+    if (until < right && isFree) {
+      yield shape("text", labelStyle, { ...link, x: cx + 5, y: level }, label);
+      labels.push({ from: cx, until, level });
     }
   }
 }

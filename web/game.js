@@ -3,7 +3,8 @@
 
 import { Connection, wait } from "./connection.js";
 import { legalTake, moverOf } from "./line.js";
-import { listMoves, playGame, solve } from "./service.js";
+import { BadInput, grouped, quote } from "./numbers.js";
+import { FinalRefusal, listMoves, playGame, solve } from "./service.js";
 import { OPPONENT, seedOf, strategyOf } from "./setup.js";
 
 /** @import { Line } from "./line.js" */
@@ -13,6 +14,8 @@ import { OPPONENT, seedOf, strategyOf } from "./setup.js";
 /** A game without a pace is read in pieces, so that an endless one leaves the page time to draw. */
 const PIECE = 500;
 const ROWS = 100;
+/** In a longer game, the slips within a run of ones are known only for the rows in the list. */
+const MOST_JUDGED = 2000;
 const MOST_CHOICES = 200;
 
 export class Game {
@@ -20,12 +23,15 @@ export class Game {
   verdicts = new Map();
   /** @type {Solution | undefined} */
   start;
-  /** The moves from the board on screen. @type {Choices | undefined} */
+  /** The moves from the board on screen. @type {(Choices & { suggestion?: string }) | undefined} */
   choices;
+  /** The mistake that the user has chosen to look at, from the board before it. */
+  chosen = 0;
   /** The move to play up to. */
   #goal;
   #movedAt = performance.now();
   #task = new AbortController();
+  #isWorking = false;
 
   /**
    * @param {Setup} setup @param {Line} line
@@ -64,13 +70,18 @@ export class Game {
   }
 
   get canTake() {
-    return !this.isOver && !(this.isRunning && this.canAdvance);
+    return !this.isOver && !(this.at < this.#goal && this.canAdvance);
   }
 
   /** Who wins from here with perfect play, and in how many moves if that is known. */
   get outlook() {
     if (this.at > 0) return this.verdicts.get(this.at);
     return this.start && { expectedWinner: this.start.winner, movesLeft: this.start.gameLength };
+  }
+
+  /** Whether the server does not know how long the game lasts from here. */
+  get isPastTable() {
+    return this.outlook?.movesLeft === undefined;
   }
 
   /** The numbers of the moves on the current page of the list. */
@@ -86,9 +97,24 @@ export class Game {
     this.#playTo(this.at);
   }
 
-  forward() {
-    if (this.at < this.line.length || !this.canAdvance) this.goTo(this.at + 1);
-    else this.#playTo(this.at + 1);
+  /** Goes to a move, or to the board before it if it is a mistake. @param {number} number */
+  review(number) {
+    const { missedTake, betterTake } = this.verdicts.get(number) ?? {};
+    this.goTo(missedTake || betterTake ? number - 1 : number);
+    this.chosen = missedTake || betterTake ? number : 0;
+  }
+
+  /**
+   * Steps count from the goal, and leave a call that is under way alone, so that quick ones add up.
+   * @param {1 | -1} by
+   */
+  step(by) {
+    const goesOn = this.#isWorking && !this.isRunning;
+    const goal = Math.max(0, (this.isRunning ? this.at : this.#goal) + by);
+    this.#show(Math.min(goal, this.line.length));
+    this.#goal = this.canAdvance ? goal : this.at;
+    this.changed();
+    if (!goesOn) this.resume();
   }
 
   play() {
@@ -101,12 +127,17 @@ export class Game {
     this.#playTo(this.#goal);
   }
 
-  /** @param {string} text */
-  take(text) {
+  /** @param {string} text @param {bigint} seen The board that was on screen. */
+  take(text, seen) {
+    const refusal = `The take ${quote(text)} was not played`;
+    if (seen !== this.board) throw new BadInput(`${refusal}: the game had left ${grouped(seen)}.`);
+    if (!this.canTake && !this.isOver) {
+      throw new BadInput(`${refusal}: it was not your move. Pause to take over.`);
+    }
     const take = legalTake(text, this.board);
     const isRecorded = this.at < this.line.length;
     const isReview = this.setup.alice === "you" && this.setup.bob === "you";
-    if (isReview && isRecorded && take === this.line.takeOf(this.at + 1)) return this.forward();
+    if (isReview && isRecorded && take === this.line.takeOf(this.at + 1)) return this.step(1);
     this.setup[this.onTurn] = "you";
     this.#cut();
     this.line.add(take);
@@ -128,7 +159,12 @@ export class Game {
     this.stop();
     this.#task = new AbortController();
     const { signal } = this.#task;
-    this.#work(signal).catch((error) => signal.aborted || reportError(error));
+    this.#isWorking = true;
+    this.#work(signal).catch((error) => {
+      if (signal.aborted) return;
+      this.#rest(this.at);
+      if (!(error instanceof FinalRefusal)) reportError(error);
+    });
   }
 
   stop() {
@@ -147,6 +183,7 @@ export class Game {
     if (number === this.at) return;
     this.at = number;
     this.choices = undefined;
+    this.chosen = 0;
     this.#movedAt = performance.now();
   }
 
@@ -157,31 +194,56 @@ export class Game {
 
   /** @param {AbortSignal} signal */
   async #work(signal) {
+    this.start ??= await this.connection.call(solve, { n: this.line.start }, signal);
     for (;;) {
-      this.start ??= await this.connection.call(solve, { n: this.line.start }, signal);
-      await this.#judge(signal);
-      const player = `PLAYER_${this.onTurn.toUpperCase()}`;
-      const request = { n: this.board, player, pageSize: MOST_CHOICES };
-      this.choices ??= await this.connection.call(listMoves, request, signal);
-      this.connection.status = "";
-      this.changed();
-      if (this.at >= this.#goal || !this.canAdvance) return;
-
+      if (this.isRunning || this.at === this.#goal || !this.canAdvance) {
+        const { at } = this;
+        await this.#judge(signal);
+        const choices = this.choices ?? (await this.#listChoices(signal));
+        // A step may have come meanwhile.
+        if (at !== this.at) continue;
+        this.choices = choices;
+        this.connection.settle();
+        if (at >= this.#goal || !this.canAdvance) return this.#rest(this.isRunning ? Infinity : at);
+        this.changed();
+      }
       const pace = this.isRunning ? Number(this.setup.pace) : 0;
       await wait(this.#movedAt + pace - performance.now(), signal);
-      const isInstant = this.isRunning && pace === 0;
-      if (this.at === this.line.length) await this.#extend(isInstant, signal);
-      this.#show(isInstant ? this.line.length : this.at + 1);
+      const next = () => (pace > 0 ? this.at + 1 : this.#goal);
+      if (this.at === this.line.length && next() > this.at) {
+        await this.#extend(next() - this.at, signal);
+      }
+      this.#show(Math.min(next(), this.line.length));
+      this.changed();
     }
+  }
+
+  /** @param {number} goal */
+  #rest(goal) {
+    this.#goal = goal;
+    this.#isWorking = false;
+    this.changed();
+  }
+
+  /** @param {AbortSignal} signal */
+  async #listChoices(signal) {
+    const [n, player] = [this.board, `PLAYER_${this.onTurn.toUpperCase()}`];
+    const [choices, advice] = await Promise.all([
+      this.connection.call(listMoves, { n, player, pageSize: MOST_CHOICES }, signal),
+      this.isPastTable ? this.connection.call(solve, { n, lookAhead: true }, signal) : undefined,
+    ]);
+    return { ...choices, suggestion: advice?.bestTake };
   }
 
   /**
    * Gets the verdicts that the list and the chart show, and drops the others. Taking 1 is never
-   * a blunder, so for the chart the first move of a run stands for all of it.
+   * a blunder, so in a long game the first move of a run stands for all of it.
    * @param {AbortSignal} signal
    */
   async #judge(signal) {
-    const needed = new Set([...this.rows, ...this.line.runs.map(({ first }) => first)]);
+    const { length, runs } = this.line;
+    const all = Array.from({ length: length > MOST_JUDGED ? 0 : length }, (_, index) => index + 1);
+    const needed = new Set([...this.rows, ...all, ...runs.map(({ first }) => first)]);
     this.verdicts = new Map([...this.verdicts].filter(([number]) => needed.has(number)));
     for (const number of needed) {
       if (this.verdicts.has(number)) continue;
@@ -196,16 +258,17 @@ export class Game {
     }
   }
 
-  /** @param {boolean} isInstant @param {AbortSignal} signal */
-  async #extend(isInstant, signal) {
+  /** @param {number} count @param {AbortSignal} signal */
+  async #extend(count, signal) {
+    const number = this.line.length;
     const [aliceStrategy, bobStrategy] = [this.setup.alice, this.setup.bob].map(strategyOf);
     const request = {
       n: this.line.start,
       aliceStrategy,
       bobStrategy,
       seed: seedOf(this.setup),
-      maxMoves: isInstant && aliceStrategy && bobStrategy ? PIECE : 1,
-      resumeAfter: this.at > 0 ? { number: this.at, after: this.board } : undefined,
+      maxMoves: aliceStrategy && bobStrategy ? Math.min(count, PIECE) : 1,
+      resumeAfter: number > 0 ? { number, after: this.line.boardAfter(number) } : undefined,
     };
     for (const move of await this.connection.call(playGame, request, signal)) {
       this.line.add(BigInt(move.take));

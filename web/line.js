@@ -1,7 +1,7 @@
 // The takes of a game. Only taking 1 over and over makes a game endless, so such a run is kept as
 // a count. That keeps memory and the address small, with every move still in reach.
 
-import { BadInput, grouped, integer } from "./numbers.js";
+import { BadInput, grouped, integer, quote } from "./numbers.js";
 
 /** @typedef {{ first: number, count: number, before: bigint, take: bigint }} Run */
 
@@ -63,8 +63,13 @@ export class Line {
   read(text) {
     try {
       // Not `\s`, which would also split the groups of a number.
-      for (const word of text.match(/[^- \t\r\n,;]+/g) ?? []) {
+      for (const word of text.match(/[^-‐‑‒–—− \t\r\n,;[\]"]+/g) ?? []) {
         if (this.runs.length === MOST_RUNS) throw new BadInput("The page holds no more of them.");
+        if (/^0\d/.test(word)) {
+          throw new BadInput(
+            `${quote(word)} has a leading zero, so it may end the take before it.`,
+          );
+        }
         const board = this.boardAfter(this.length);
         const [, ones] = /^1x(.*)/.exec(word) ?? [];
         const take = legalTake(ones ? "1" : word, board);

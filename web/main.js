@@ -5,7 +5,9 @@ import { moveUnder } from "./chart.js";
 import { byId, field, write } from "./dom.js";
 import { Game } from "./game.js";
 import { BadInput, integer } from "./numbers.js";
-import { lineOf, PACES, readRecord, SIDES, setupFrom } from "./setup.js";
+import { readRecord } from "./record.js";
+import { lineOf, PACES, SIDES, setupFrom } from "./setup.js";
+import { shown } from "./takes.js";
 import { show } from "./view.js";
 
 /** @import { Line } from "./line.js" */
@@ -14,22 +16,25 @@ import { show } from "./view.js";
 /** @type {Record<string, (game: Game) => void>} */
 const BUTTONS = {
   first: (game) => game.goTo(0),
-  back: (game) => game.goTo(game.at - 1),
+  back: (game) => game.step(-1),
   play: (game) => (game.isRunning ? game.goTo(game.at) : game.play()),
-  forward: (game) => game.forward(),
+  forward: (game) => game.step(1),
   last: (game) => game.goTo(Infinity),
   earlier: (game) => game.goTo(Math.min(...game.rows) - 1),
   later: (game) => game.goTo(Math.max(...game.rows) + 1),
-  "as-alice": (game) => steer(game, () => game.takeOver("alice")),
-  "as-bob": (game) => steer(game, () => game.takeOver("bob")),
+  "as-alice": (game) => game.takeOver("alice"),
+  "as-bob": (game) => game.takeOver("bob"),
 };
 /** @type {Record<string, string>} */
 const KEYS = { Home: "first", ArrowLeft: "back", ArrowRight: "forward", End: "last" };
+/** About the time in which a person can see that the takes have changed. */
+const GLANCE_MS = 250;
 
 const hints = field("hints");
 /** Absent only while the address is no game. @type {Game | undefined} */
 let game;
 let frame = 0;
+let lastClicked = "";
 
 function changed(isBranch = false) {
   if (!game) return;
@@ -56,7 +61,8 @@ function startFromAddress() {
   game?.stop();
   game = undefined;
   byId("analysis").hidden = true;
-  hints.checked = query.get("hints") !== "off";
+  // Back returns to an earlier position, but must not give away what the user has hidden.
+  hints.checked &&= !/^(off|0|false|no)$/i.test(query.get("hints") ?? "");
   fillForm(setup);
   reporting("setup", () => {
     const line = lineOf(setup);
@@ -81,12 +87,13 @@ function readForm() {
 }
 
 /**
- * Runs an action that may hand a side to the user, and has the form follow.
- * @param {Game} game @param {() => void} action
+ * Runs a press on the game. That ends an error about a take, and the form follows a change of sides.
+ * @param {(game: Game) => void} action
  */
-function steer({ setup }, action) {
-  const { alice, bob } = setup;
-  reporting("turn", action);
+function press(action) {
+  if (!game) return;
+  const [current, { setup }, { alice, bob }] = [game, game, game.setup];
+  reporting("turn", () => action(current));
   if (setup.alice !== alice || setup.bob !== bob) fillForm({ alice: setup.alice, bob: setup.bob });
 }
 
@@ -112,11 +119,11 @@ function onSubmit(form, action) {
   });
 }
 
-/** @param {string} id @param {(game: Game, value: string, event: MouseEvent) => void} action */
+/** @param {string} id @param {(game: Game, value: string) => void} action */
 function onPress(id, action) {
   byId(id).addEventListener("click", (event) => {
     const button = event.target instanceof Element && event.target.closest("button");
-    if (game && button && button.ariaDisabled !== "true") action(game, button.value, event);
+    if (button && button.ariaDisabled !== "true") press((game) => action(game, button.value));
   });
 }
 
@@ -126,25 +133,39 @@ for (const select of document.querySelectorAll("select")) {
   }
 }
 for (const [id, action] of Object.entries(BUTTONS)) onPress(id, action);
-onPress("moves", (game, number) => game.goTo(Number(number)));
-onPress("takes", (game, take, { detail: clicks }) => {
-  // The button is about to stand for another take, so no second click or key may reach it.
-  byId("prompt").focus({ preventScroll: true });
-  if (clicks <= 1 && game.canTake) steer(game, () => game.take(take));
-});
-onSubmit("turn", () => {
-  const text = field("take").value.trim();
-  if (!game?.canTake || !text) return;
-  steer(game, () => {
-    game?.take(text);
+onPress("moves", (game, number) => (hints.checked ? game.review(+number) : game.goTo(+number)));
+byId("takes").addEventListener("click", ({ target, detail: clicks }) =>
+  press((game) => {
+    const take = target instanceof HTMLButtonElement ? target.value : undefined;
+    if (!take && !game.choices) throw new BadInput("The takes had not arrived. You can type one.");
+    if (!take) return;
+    // The button is about to stand for another take, so no key may reach it.
+    byId("prompt").focus({ preventScroll: true });
+    const isUnseen = clicks > 1 && take !== lastClicked && performance.now() < shown.at + GLANCE_MS;
+    if (isUnseen) throw new BadInput("The takes had changed under that click. Choose again.");
+    lastClicked = take;
+    game.take(take, shown.board);
+  }),
+);
+onSubmit("turn", () =>
+  press((game) => {
+    const text = field("take").value.trim();
+    if (text) game.take(text, shown.board);
     field("take").value = "";
-  });
-});
-onSubmit("setup", () => reporting("setup", () => start(readForm(), lineOf(readForm()))));
+  }),
+);
+onSubmit("setup", () =>
+  reporting("setup", () => {
+    start(readForm(), lineOf(readForm()));
+    scrollTo(0, 0);
+  }),
+);
 onSubmit("jump", () =>
   reporting("jump", () => {
     const text = field("move").value.trim();
-    game?.goTo(Number(integer("move", text, 0n, BigInt(game.line.length))));
+    const number = Number(integer("move", text, 0n, BigInt(game?.line.length ?? 0)));
+    press((game) => game.goTo(number));
+    field("move").value = "";
   }),
 );
 onSubmit("paste", () =>
@@ -157,19 +178,26 @@ onSubmit("paste", () =>
   }),
 );
 // No click comes if a redraw replaces the shape under the pressed button.
-byId("chart").addEventListener("mousedown", (press) => {
-  if (press.button === 0) game?.goTo(moveUnder(press, game, hints.checked));
+byId("chart").addEventListener("mousedown", (event) => {
+  const mark = event.target instanceof SVGElement && event.target.dataset.move;
+  if (event.button !== 0) return;
+  press((game) => (mark ? game.review(+mark) : game.goTo(moveUnder(event, game, hints.checked))));
 });
 byId("pace").addEventListener("change", () => game?.setPace(field("pace").value));
 hints.addEventListener("change", () => changed());
 addEventListener("keydown", (event) => {
   const action = BUTTONS[KEYS[event.key] ?? ""];
   const isChord = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
-  const isTyping = document.activeElement?.matches("input:not(#hints), select, textarea");
+  // An empty field has no use for these keys, and a list of choices also takes ↑ and ↓.
+  const isTyping = document.activeElement?.matches(
+    "#n, #seed, [placeholder]:not(:placeholder-shown)",
+  );
   if (!game || !action || isChord || isTyping) return;
   event.preventDefault();
-  action(game);
+  press(action);
 });
 addEventListener("resize", () => changed());
 addEventListener("popstate", startFromAddress);
+byId("unsupported").remove();
+hints.checked = true;
 startFromAddress();

@@ -39,6 +39,11 @@ export function grouped(value) {
   return `${value}`.replace(/\B(?=(\d{3})+$)/g, "\u202f");
 }
 
+/** @param {number} count */
+export function countMoves(count) {
+  return `${grouped(count)} ${count === 1 ? "move" : "moves"}`;
+}
+
 /** @param {string} text */
 export function quote(text) {
   return `“${text.length > 60 ? `${text.slice(0, 60)}…` : text}”`;

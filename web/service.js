@@ -8,13 +8,17 @@
  * @property {string} expectedWinner
  * @property {number} [movesLeft]
  * @property {string} [missedTake]
+ * @property {number} [movesLost]
+ * @property {string} [betterTake]
  *
  * @typedef {{ moves?: Move[], totalSize?: number }} Choices
- * @typedef {{ winner: string, gameLength?: number }} Solution
+ * @typedef {{ winner: string, gameLength?: number, bestTake?: string }} Solution
  */
 
-/** The server answered, with an error. */
+/** The server, or a proxy before it, answered with an error. */
 export class Refusal extends Error {}
+/** The same request would only be refused again. */
+export class FinalRefusal extends Refusal {}
 
 /** @type {(request: object, signal: AbortSignal) => Promise<Solution>} */
 export const solve = async (request, signal) => JSON.parse(await post("Solve", request, signal));
@@ -38,12 +42,22 @@ export const playGame = async (request, signal) => {
 
 /** @param {string} method @param {object} request @param {AbortSignal} signal */
 async function post(method, request, signal) {
-  const response = await fetch(`divisorgame.v1.DivisorGameService/${method}`, {
+  // `fetch` refuses a relative address if the page's own has a user and password.
+  const page = location.origin + location.pathname;
+  const response = await fetch(new URL(`divisorgame.v1.DivisorGameService/${method}`, page), {
     method: "POST",
     headers: { "content-type": "application/json" },
     body: JSON.stringify(request, (_, value) => (typeof value === "bigint" ? `${value}` : value)),
+    redirect: "manual",
     signal,
   });
-  if (!response.ok) throw new Refusal((await response.json()).message);
-  return response.text();
+  const { ok, type, status } = response;
+  if (ok) return response.text();
+  if (type === "opaqueredirect" || status === 401) {
+    const answer = status === 401 ? "HTTP 401" : "a redirect";
+    throw new FinalRefusal(`${answer}; reload the page to sign in`);
+  }
+  const body = await response.json().catch(() => undefined);
+  const mayPass = status >= 500 || [404, 408, 429].includes(status);
+  throw new (mayPass ? Refusal : FinalRefusal)(body?.message || `HTTP ${status}`);
 }

@@ -1,4 +1,4 @@
-// What defines a game, as the form, the address and a pasted record give it.
+// What defines a game, as the form and the address give it.
 
 import { Line } from "./line.js";
 import { BadInput, integer, LARGEST, quote } from "./numbers.js";
@@ -56,23 +56,6 @@ export function seedOf({ seed }) {
 /** @param {string} side */
 export function strategyOf(side) {
   return side === "you" ? undefined : `STRATEGY_${side.toUpperCase().replaceAll("-", "_")}`;
-}
-
-/**
- * Reads `24: 3 1 5`, bare takes from the board of `form`, or the JSON lines of PlayGame.
- * @param {string} text @param {Setup} form
- */
-export function readRecord(text, form) {
-  /** @param {string} key */
-  const values = (key) => text.match(new RegExp(`(?<="${key}": ?")\\d+`, "g")) ?? [];
-  const [, n = form.n, takes = ""] = text.startsWith("{")
-    ? [text, values("before")[0], values("take").join(" ")]
-    : (/^(?:([^:]*):)?(.*)/s.exec(text) ?? []);
-  const setup = { ...form, n: n.trim(), alice: "you", bob: "you" };
-  const line = lineOf(setup);
-  const problem = line.read(takes);
-  if (line.length === 0) throw new BadInput(problem || "Paste a board and takes, like 24: 3 1 5.");
-  return { setup, line, problem };
 }
 
 /** @param {string} what @param {string} text @param {Map<string, string>} choices */

@@ -1,21 +1,20 @@
-// Shows the position, the moves from it and the moves that led to it.
+// Shows the position and the moves that led to it.
 
 import { drawChart } from "./chart.js";
 import { byId, colourOf, enable, fill, html, nameOf, write } from "./dom.js";
 import { moverOf } from "./line.js";
-import { grouped } from "./numbers.js";
+import { countMoves, grouped } from "./numbers.js";
+import { showTakes } from "./takes.js";
 
 /** @import { Game } from "./game.js" */
 /** @import { Move } from "./service.js" */
-
-const SMALL_TAKES = Array.from({ length: 1000 }, (_, index) => BigInt(index + 1));
 
 /** @param {Game} game @param {boolean} hasHints */
 export function show(game, hasHints) {
   byId("legend").classList.toggle("plain", !hasHints);
   showPosition(game, hasHints);
   showControls(game);
-  showChoices(game, hasHints);
+  showTakes(game, hasHints);
   showMoves(game, hasHints);
   drawChart(game, hasHints);
 }
@@ -27,9 +26,10 @@ function showPosition(game, hasHints) {
   const [player, prospect] = outlook(game, hasHints);
   const side = colourOf(player);
   const name = nameOf(side) + (game.setup[side] === "you" ? " (you)" : "");
-  write("caption", `${news}The board shows`);
+  write("caption", news || "The board shows");
   write("board", grouped(board));
   byId("outlook").replaceChildren(html("b", side, name), ` ${prospect}.`);
+  byId("verdict").replaceChildren(...(hasHints ? lesson(game) : []));
   write("status", game.connection.status);
   // A screen reader hears where the game rests, and not every move of a running one.
   if (game.isOver || (game.canTake && game.choices)) {
@@ -46,59 +46,39 @@ function outlook({ at, isOver, onTurn, outlook }, hasHints) {
   return [expectedWinner, `is winning${length}`];
 }
 
+/** What was wrong with the chosen move, or else with the last one. @param {Game} game */
+function lesson({ at, chosen, verdicts }) {
+  const move = verdicts.get(chosen || at);
+  if (!move?.missedTake && !move?.betterTake) return [];
+  return [
+    chosen ? `${nameOf(moverOf(chosen))} took ${grouped(move.take)} here. ` : "",
+    verdict(move),
+  ];
+}
+
 /** @param {Game} game */
-function showControls({ at, line, rows, isOver, isRunning, canAdvance, canTake }) {
+function showControls({ at, line, rows, isOver, isRunning, canAdvance }) {
   const enabled = {
     first: at > 0,
     back: at > 0,
-    play: !isOver,
+    play: canAdvance,
     forward: canAdvance,
     last: at < line.length,
     "as-alice": !isOver,
     "as-bob": !isOver,
-    submit: canTake,
+    submit: !isOver,
     earlier: (rows[0] ?? 1) > 1,
     later: (rows.at(-1) ?? 0) < line.length,
   };
   for (const [id, isEnabled] of Object.entries(enabled)) enable(byId(id), isEnabled);
-  write("play", isRunning && !isOver ? "Pause" : "Play");
+  const action = isRunning && !isOver ? "Pause" : "Play";
+  write("play", canAdvance || isOver ? action : "Your move");
 }
 
 /** @param {Game} game @param {boolean} hasHints */
-function showChoices({ board, choices, onTurn, isOver, canTake }, hasHints) {
-  const { moves = [], totalSize = 0 } = choices ?? {};
-  const isPart = moves.length < totalSize;
-  // Both the server's order and its pick of the best would give the answer away.
-  const plain = isPart
-    ? SMALL_TAKES.filter((take) => board % take === 0n)
-    : moves.map(({ take }) => BigInt(take)).sort((a, b) => (a < b ? -1 : 1));
-  const items = hasHints
-    ? moves.map((move) => choice(move.take, worth(move)))
-    : plain.map((take) => choice(`${take}`));
-  const list = byId("takes");
-  for (const button of fill(list, items)) enable(button, canTake);
-  if (list.dataset.board !== `${board}`) list.scrollTop = 0;
-  list.dataset.board = `${board}`;
-  write("prompt", isOver ? "No take is left" : `${nameOf(onTurn)}’s takes`);
-  const part = `The ${hasHints ? "best" : "smallest"} ${items.length} of ${grouped(totalSize)}`;
-  write("order", isPart ? part : `${hasHints ? "Best" : "Smallest"} first`);
-}
-
-/** @param {string} take @param {HTMLElement[]} notes */
-function choice(take, ...notes) {
-  return { value: take, parts: [html("b", "", grouped(take)), ...notes] };
-}
-
-/** @param {Move} move */
-function worth({ player, expectedWinner, movesLeft }) {
-  const length = movesLeft === undefined ? "" : ` in ${movesLeft + 1}`;
-  return expectedWinner === player
-    ? html("small", "wins", `wins${length}`)
-    : html("small", "blunder", `loses${length}`);
-}
-
-/** @param {Game} game @param {boolean} hasHints */
-function showMoves({ at, line, rows, verdicts }, hasHints) {
+function showMoves({ at, line, rows: page, verdicts }, hasHints) {
+  // The later moves, and even their number, would tell how the game ends.
+  const rows = hasHints ? page : page.filter((number) => number <= at);
   const list = byId("moves");
   const items = rows.map((number) => ({
     value: `${number}`,
@@ -123,19 +103,19 @@ function showMoves({ at, line, rows, verdicts }, hasHints) {
     }
   }
   list.dataset.at = `${at}`;
-  write("count", `Move ${grouped(at)} of ${grouped(line.length)}`);
+  write("count", `Move ${grouped(at)}${hasHints ? ` of ${grouped(line.length)}` : ""}`);
 }
 
 /** @param {Move | undefined} move */
 function verdict(move) {
   if (!move) return html("span", "");
-  const { missedTake, movesLeft, expectedWinner } = move;
+  const { player, missedTake, betterTake, movesLost = 0, movesLeft, expectedWinner } = move;
   if (missedTake) return html("span", "blunder", `Blunder: ${grouped(missedTake)} wins`);
+  if (betterTake) {
+    const lost = countMoves(movesLost);
+    const gain = expectedWinner === player ? `wins ${lost} sooner` : `lasts ${lost} longer`;
+    return html("span", "slip", `Slip: ${grouped(betterTake)} ${gain}`);
+  }
   const prospect = movesLeft ? `wins in ${movesLeft}` : movesLeft === 0 ? "won" : "is winning";
   return html("span", "faint", `${nameOf(expectedWinner)} ${prospect}`);
-}
-
-/** @param {number} count */
-function countMoves(count) {
-  return `${grouped(count)} ${count === 1 ? "move" : "moves"}`;
 }

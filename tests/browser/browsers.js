@@ -41,6 +41,8 @@ export async function openTab(t, browser, url, viewport = { width: 1040, height:
   });
   page.setDefaultTimeout(15_000);
   await page.evaluateOnNewDocument(() => {
+    // Safari 16 lacks it.
+    delete AbortSignal.any;
     addEventListener("securitypolicyviolation", ({ violatedDirective, blockedURI }) =>
       reportError(new Error(`${violatedDirective} blocked ${blockedURI}`)),
     );

@@ -11,7 +11,7 @@ import { BROWSERS, launch, openTab } from "./browsers.js";
 import { proxy, serve } from "./servers.js";
 
 const NUMBERS = JSON.parse(readFileSync(new URL("../numbers.json", import.meta.url)));
-const PHONE = { width: 390, height: 700 };
+const PHONE = { width: 360, height: 640 };
 const REVIEW = "n=24&alice=you&bob=you&takes=3-1-10-5-1";
 const ENDLESS = "n=1e18&alice=take-one&bob=take-one";
 
@@ -29,6 +29,10 @@ for (const name of BROWSERS) {
       openTab(t, browser, `${url}?${query}`, viewport);
 
     describe("analysis", () => analysis(open));
+    describe("coaching", () => coaching(open));
+    for (const latency of [0, 150]) {
+      describe(`presses, with ${latency} ms of latency`, () => presses(open, latency));
+    }
     describe("the address", () => address(open));
     describe("input", () => input(open));
     describe("the connection", () => connection(open));
@@ -55,7 +59,7 @@ function analysis(open) {
     await page.evaluate(() => dispatchEvent(new Event("resize")));
     await page.evaluate(() => new Promise(requestAnimationFrame));
     await page.mouse.up();
-    await shows("#board", "10");
+    await shows("#board", "20");
     await enter("#move", "1");
     await shows("#board", "21");
     await page.mouse.click(x + 8, y + 40);
@@ -67,7 +71,7 @@ function analysis(open) {
     await shows(".note", /^missed take/);
     const { x, y, width, height } = await box(".note");
     await page.mouse.click(x + width / 2, y + height / 2);
-    await shows("#count", "Move 3 of 43");
+    await shows("#count", "Move 2 of 43");
   });
 
   test("a watched game steps one move, and plays on", async (t) => {
@@ -105,13 +109,36 @@ function analysis(open) {
     await paste("10\u202f000: 5\u2009000 1, 1\n1");
     await shows("#count", "Move 0 of 4");
     await shows("#moves .blunder", /^Blunder: \d+ wins$/);
-    const lines = await fetch(`${server.url}divisorgame.v1.DivisorGameService/PlayGame`, {
-      method: "POST",
-      headers: { "content-type": "application/json" },
-      body: '{"n": 6}',
-    });
-    await paste(await lines.text());
-    await shows("#count", "Move 0 of 3");
+    const playGame = (request) =>
+      fetch(`${server.url}divisorgame.v1.DivisorGameService/PlayGame`, {
+        method: "POST",
+        headers: { "content-type": "application/json" },
+        body: JSON.stringify(request),
+      });
+    const json = await (await playGame({ n: 6 })).text();
+    for (const text of [
+      `me@host:~$ curl --json '{"n": 6}' host/PlayGame\n${json}`,
+      JSON.stringify(
+        json
+          .trim()
+          .split("\n")
+          .map((line) => JSON.parse(line)),
+        null,
+        2,
+      ),
+      "6\n3 1 1",
+      "6: 3–1–1",
+      "6:\u00a03\u00a01\u00a01",
+      "6: [3, 1, 1]",
+      "3\n1\n1",
+    ]) {
+      await paste("6: 1");
+      await shows("#count", "Move 0 of 1");
+      await paste(text);
+      await shows("#board, #count", "6|Move 0 of 3");
+    }
+    await paste(await (await playGame({ n: 30, resumeAfter: { number: 1, after: 28 } })).text());
+    await shows("#paste-problem", /begins at move 2.*Alice’s move 1/);
     await paste("<b>9</b>: 3");
     await shows("#paste-problem", /“<b>9<\/b>” should be a whole number/);
     await shows("#board", "6");
@@ -123,7 +150,18 @@ function analysis(open) {
     await page.click("#hints");
     await shows("#takes button", "1|2|4|5|10");
     assert.doesNotMatch(`${await texts("#position, #moves, #announcer")}`, /win|lose|blunder/i);
-    assert.deepEqual(await texts(".band, .halo, .note"), []);
+    assert.deepEqual(await texts(".band, .halo, .note, .slip:not(.key)"), []);
+    await shows("#count", "Move 2");
+    assert.deepEqual(
+      [(await texts("#moves button")).length, (await texts(".fall")).length],
+      [2, 2],
+    );
+    await page.click("#as-alice");
+    await page.click("#hints");
+    await page.click("#new");
+    await page.click("#hints");
+    await page.evaluate(() => history.back());
+    await shows("#board, #count", "20|Move 2");
     await enter("#n", "735134400");
     await shows("#order", /^The smallest \d+ of 1343$/);
     await shows("#takes button", /^1\|2\|3\|4\|5\|6\|/);
@@ -159,7 +197,95 @@ function analysis(open) {
   });
 }
 
+function coaching(open) {
+  test("past the table, takes are split, one is suggested, and no length is claimed", async (t) => {
+    const { page, shows, texts } = await open(t, "n=1e8&move=0");
+    const call = `${server.url}divisorgame.v1.DivisorGameService/Solve?encoding=json&message=`;
+    const { bestTake } = await (await fetch(`${call}{"n":1e8,"lookAhead":true}`)).json();
+    await shows("#upper button", new RegExp(`^${bestTake} suggested(\\|\\d*[15] wins){8}$`));
+    await shows("#lower button", /^(\d*[02468] loses\|?){71}$/);
+    await shows("#order", "Lengths unknown");
+    assert.deepEqual((await texts("text.axis")).slice(-2), ["move 0", "length unknown"]);
+    await page.focus("#hints");
+    for (const key of ["Tab", "ArrowDown", "Tab"]) await page.keyboard.press(key);
+    assert.equal(await page.evaluate(() => document.activeElement.id), "as-alice");
+  });
+
+  test("a slip is marked, and choosing it shows the board before it", async (t) => {
+    const { page, shows, box } = await open(t, REVIEW);
+    await shows("#moves .slip", /^Slip: 1 wins 2 moves sooner/);
+    await shows(".ring", /^Move 1 lost 2, better 1/);
+    await page.click('#moves [value="1"]');
+    await shows("#board, #verdict", "24|Alice took 3 here. Slip: 1 wins 2 moves sooner");
+    await shows("#takes button", /^1 wins in 9/);
+    const [ring, band] = [await box(".halo"), await box(".band.bob")];
+    assert.ok(Math.abs(ring.x + ring.width / 2 - band.x) < 1, "the band turns at the blunder");
+  });
+
+  test("the page says when it waits for you", async (t) => {
+    await (await open(t, "n=24&alice=you")).shows("#play", "Your move");
+  });
+}
+
+function presses(open, latency) {
+  const openSlowly = async (t, query) => open(t, query, await proxy(t, server, latency));
+
+  test("quick steps add up, in both directions", async (t) => {
+    const { page, shows } = await openSlowly(t, `${ENDLESS}&move=0`);
+    await shows("#takes button", /wins/);
+    for (let count = 0; count < 20; count++) await page.keyboard.down("ArrowRight");
+    for (let count = 0; count < 3; count++) await page.keyboard.press("ArrowLeft");
+    await shows("#count", /^Move 17 /);
+    await shows("#takes button", /loses/);
+    await shows("#board", "999999999999999983");
+  });
+
+  test("repeated clicks on a take all count", async (t) => {
+    const { page, shows } = await openSlowly(t, "n=24&alice=you&bob=you&hints=0");
+    for (const detail of [1, 2, 3]) {
+      await shows("#board, #takes button", new RegExp(`^${25 - detail}\\|1`));
+      await page.$eval(
+        "#takes button",
+        (button, detail) =>
+          button.dispatchEvent(new MouseEvent("click", { bubbles: true, detail })),
+        detail,
+      );
+    }
+    await shows("#board", "21");
+  });
+
+  test("a take for a board that was not yet drawn is refused, with the reason", async (t) => {
+    const { page, shows } = await openSlowly(t, "n=24&alice=you&bob=you");
+    await shows("#takes button", /wins/);
+    await page.$eval("#takes button", (button) => [button.click(), button.click()]);
+    await shows("#board, #turn-problem", /^23\|The take “1” was not played: the game had left 24/);
+  });
+
+  test("a take out of turn is refused, with the reason", async (t) => {
+    const { shows, enter } = await openSlowly(t, `${ENDLESS}&pace=1200`);
+    await shows("#takes button", /wins|loses/);
+    await enter("#take", "1");
+    await shows("#turn-problem", /was not played/);
+  });
+
+  test("the arrow keys work after the pace or the jump was used", async (t) => {
+    const { page, shows, enter } = await openSlowly(t, REVIEW);
+    await enter("#move", "1");
+    await page.keyboard.press("ArrowRight");
+    await page.focus("#pace");
+    await page.keyboard.press("ArrowRight");
+    await shows("#count", "Move 3 of 5");
+  });
+}
+
 function address(open) {
+  test("unknown parameters change nothing, and hints can be off in any spelling", async (t) => {
+    const { shows, parameter } = await open(t, "fbclid=x");
+    await shows("#count", /^Move/);
+    assert.equal(await parameter("alice"), "lookahead");
+    await (await open(t, `${REVIEW}&move=1&hints=OFF`)).shows("#count", "Move 1");
+  });
+
   test("released links keep their meaning", async (t) => {
     const query = "n=1e6&alice=random&bob=take-largest&pace=0&seed=2&server=http://127.0.0.1:1";
     const { shows } = await open(t, query);
@@ -204,7 +330,7 @@ function address(open) {
 
   test("a link outlasts a failing PlayGame", async (t) => {
     const front = await proxy(t, server);
-    front.failing.add("PlayGame");
+    front.failing.set("PlayGame", 502);
     const { shows, parameter } = await open(t, "n=24&alice=you&takes=3-1", front);
     await shows("#status", /^Trying again/);
     assert.equal(await parameter("takes"), "3-1");
@@ -255,12 +381,17 @@ function input(open) {
 
   test("a double click plays one move", async (t) => {
     const { page, shows, take, parameter } = await open(t, "n=24&alice=you&bob=take-one&pace=0");
+    // The second click of a pair, just late enough to land on the next board's takes.
+    await page.evaluate(() => {
+      const observer = new MutationObserver(() => {
+        const button = document.querySelector('#takes [value="5"][aria-disabled="false"]');
+        button?.dispatchEvent(new MouseEvent("click", { bubbles: true, detail: 2 }));
+        if (button) observer.disconnect();
+      });
+      observer.observe(document.body, { subtree: true, childList: true });
+    });
     await take(3);
-    await shows("#takes button", /^5 wins/);
-    // The second click of a pair, late enough to land on the next board's takes.
-    await page.$eval("#takes button", (button) =>
-      button.dispatchEvent(new MouseEvent("click", { bubbles: true, detail: 2 })),
-    );
+    await shows("#turn-problem", /changed under that click/);
     assert.equal(await parameter("takes"), "3-1");
     await take(5, { count: 2, delay: 40 });
     await shows("#takes button", /(^|\|)7 wins/);
@@ -280,19 +411,53 @@ function input(open) {
     assert.deepEqual([await parameter("takes"), await parameter("move")], ["3-1-1", null]);
   });
 
-  test("a mistake leaves the game, and its message stays", async (t) => {
+  test("a mistake leaves the game, and its message stays for as long as it holds", async (t) => {
     const { page, shows, enter, parameter } = await open(t, "n=24&alice=you&takes=3-1");
     await enter("#n", "2x4");
     await enter("#take", "0");
-    await page.click("#back");
-    await shows("#board", "21");
-    await shows("#setup-problem", /^The board “2x4” should be a whole number/);
     await shows("#turn-problem", "The take “0” should be from 1 to 19.");
+    await page.click("#back");
+    await shows("#board, #turn-problem", "21|");
+    await shows("#setup-problem", /^The board “2x4” should be a whole number/);
     assert.equal(await parameter("n"), "24");
   });
 }
 
 function connection(open) {
+  test("it works with a password in its address, and at a prefix with no slash", async (t) => {
+    const { url } = await proxy(t, server);
+    for (const other of [url.replace("//", "//me:pw@"), url.slice(0, -1)]) {
+      const { shows } = await open(t, "n=6&pace=0", { url: other });
+      await shows("#outlook", "Alice won after 3 moves.");
+    }
+  });
+
+  test("a proxy's answers are named, and only those that may pass are retried", async (t) => {
+    const front = await proxy(t, server);
+    for (const [status, message] of [
+      [302, /^The server refused: a redirect; reload/],
+      [401, /^The server refused: HTTP 401; reload/],
+      [400, /^The server refused: HTTP 400\.$/],
+      [503, /^Trying again. The server refused: HTTP 503\.$/],
+    ]) {
+      front.failing.set("Solve", status);
+      const { shows } = await open(t, "n=6", front);
+      await shows("#status", message);
+      await shows("#play", status === 503 ? "Pause" : "Play");
+    }
+    assert.deepEqual(front.calls.slice(0, 4), Array(4).fill("Solve"));
+  });
+
+  test("the note of a slow server does not blink", async (t) => {
+    const { page, shows } = await open(t, "n=99&pace=100", await proxy(t, server, 900));
+    await shows("#status", "Waiting for the server…");
+    await page.evaluate(() => {
+      const observer = new MutationObserver(() => reportError(new Error("the note blinked")));
+      observer.observe(document.querySelector("#status"), { childList: true });
+    });
+    await shows("#count", /of 2/);
+  });
+
   test("behind a path prefix, a hang is announced and outlasted", async (t) => {
     const front = await proxy(t, server);
     const { page, shows } = await open(t, "n=1000&alice=take-one&bob=take-one&pace=100", front);
@@ -333,29 +498,33 @@ function connection(open) {
 }
 
 function look(open, name) {
-  test("on a phone, numbers are whole and the takes are on the first screen", async (t) => {
-    const query = "n=9e18&alice=you&takes=3e18-2e18";
-    const { page, shows } = await open(t, query, server, PHONE);
-    await shows("#takes button", /wins/);
-    const faults = await page.evaluate(() => {
-      const parts = "#caption, #board, #outlook, #takes b, #moves span";
-      const isCut = (part) => {
-        const range = document.createRange();
-        range.selectNodeContents(part);
-        const { height, right } = range.getBoundingClientRect();
-        const isBroken = height > 2 * Number.parseFloat(getComputedStyle(part).fontSize);
-        return isBroken || right > part.closest(".card").getBoundingClientRect().right;
-      };
-      return {
-        cut: [...document.querySelectorAll(parts)].filter(isCut).map((part) => part.textContent),
-        scrolls: [document.documentElement, ...document.querySelectorAll("#moves, #takes")].some(
-          (box) => box.scrollWidth > box.clientWidth,
-        ),
-        below: document.querySelector("#takes button").getBoundingClientRect().bottom > innerHeight,
-      };
+  for (const width of [360, 320])
+    test(`at ${width} px, numbers are whole and the game fits one screen`, async (t) => {
+      const query = "n=9e18&alice=you&takes=3e18-2e18";
+      const { page, shows } = await open(t, query, server, { ...PHONE, width });
+      await shows("#takes button", /wins/);
+      await shows("#verdict", /^Blunder/);
+      const faults = await page.evaluate(() => {
+        const parts = "#caption, #board, #verdict, #takes b, #moves span";
+        const isCut = (part) => {
+          const range = document.createRange();
+          range.selectNodeContents(part);
+          const { height, right } = range.getBoundingClientRect();
+          const isBroken = height > 2 * Number.parseFloat(getComputedStyle(part).fontSize);
+          return isBroken || right > part.closest(".card").getBoundingClientRect().right;
+        };
+        return {
+          cut: [...document.querySelectorAll(parts)].filter(isCut).map((part) => part.textContent),
+          scrolls: [document.documentElement, ...document.querySelectorAll("#moves, #takes")].some(
+            (box) => box.scrollWidth > box.clientWidth,
+          ),
+          below: ["#board", "#verdict", "#chart", "#takes button"].some(
+            (part) => document.querySelector(part).getBoundingClientRect().bottom > innerHeight,
+          ),
+        };
+      });
+      assert.deepEqual(faults, { cut: [], scrolls: false, below: false });
     });
-    assert.deepEqual(faults, { cut: [], scrolls: false, below: false });
-  });
 
   for (const viewport of [undefined, PHONE]) {
     test(`the layout holds still during a game, on a ${viewport ? "phone" : "desk"}`, async (t) => {

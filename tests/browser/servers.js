@@ -4,6 +4,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { createInterface } from "node:readline";
+import { setTimeout } from "node:timers/promises";
 
 const BINARY = process.env.BINARY ?? "../../target/debug/divisor-game";
 const PREFIX = "/games/divisor/";
@@ -24,21 +25,32 @@ export async function serve({ listen = "127.0.0.1:0", flags = [] } = {}) {
   throw new Error(`${BINARY} did not start`);
 }
 
-/** Calls named in `failing` get an error, and those in `hanging` no answer, until taken out. */
-export async function proxy(t, server) {
-  const [failing, hanging] = [new Set(), new Set()];
-  const front = createServer((incoming, outgoing) => {
+/**
+ * Calls named in `failing` get the HTTP status that it gives them, and those in `hanging` no answer,
+ * until taken out. Each call is held for `latency` milliseconds, and listed in `calls`.
+ */
+export async function proxy(t, server, latency = 0) {
+  const [failing, hanging, calls] = [new Map(), new Set(), []];
+  const front = createServer(async (incoming, outgoing) => {
     const { url, method, headers } = incoming;
     const call = url.split("/").at(-1);
-    if (!url.startsWith(PREFIX)) return outgoing.writeHead(404).end();
-    if (failing.has(call)) return outgoing.writeHead(502).end("Bad Gateway");
+    if (!url.startsWith(PREFIX.slice(0, -1))) return outgoing.writeHead(404).end();
+    if (method === "POST") {
+      calls.push(call);
+      await setTimeout(latency);
+    }
+    if (failing.has(call)) {
+      return outgoing.writeHead(failing.get(call), { location: "/login" }).end("<h1>No</h1>");
+    }
     if (hanging.has(call)) return;
-    const onward = request(server.url + url.slice(PREFIX.length), { method, headers }, (answer) =>
-      answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers)),
+    const onward = request(
+      server.url + url.slice(PREFIX.length - 1).replace(/^\//, ""),
+      { method, headers },
+      (answer) => answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers)),
     );
     incoming.pipe(onward.on("error", () => outgoing.destroy()));
   });
   await once(front.listen(0, "127.0.0.1"), "listening");
   t.after(() => front.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${front.address().port}${PREFIX}`, failing, hanging };
+  return { url: `http://127.0.0.1:${front.address().port}${PREFIX}`, failing, hanging, calls };
 }

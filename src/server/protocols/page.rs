@@ -8,7 +8,9 @@ use super::response::{ResponseBody, whole};
 static WEB: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/web");
 const SCHEMA: &[u8] = include_bytes!("../../../proto/divisorgame/v1/divisor_game.proto");
 
+/// The hash is that of the one script within `index.html`. The browser tests fail if it is wrong.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    script-src-elem 'self' 'sha256-BldUdbFzLUlYUkgscoFPuxn86sCimOpBhbVh5qsSYas='; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 pub fn file(path: &str) -> Option<Response<ResponseBody>> {

@@ -28,8 +28,8 @@ pub const QUEUED_REQUEST_BYTES: usize = 256;
 
 /// Ranking the 161,279 moves of the board that has the most measured 4.2 MiB.
 pub const RANKING_BYTES: usize = 6 * KIB * KIB;
-/// One move of lookahead measured up to XX MiB, from the boards with the most takes.
-pub const LOOKAHEAD_BYTES: usize = 2 * KIB * KIB;
+/// One move of lookahead measured 1.2 to 2.3 MiB, the most from a board with 46,079 takes.
+pub const LOOKAHEAD_BYTES: usize = 3 * KIB * KIB;
 
 /// A bound, for a search that visits every board. One from 100,000 measured 0.4 MiB.
 pub fn search_bytes(board: i64) -> usize {
