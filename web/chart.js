@@ -129,7 +129,7 @@ function* mistakes({ x, y, step, right }, { line, verdicts }) {
     const [cx, cy] = [x(number), y(line.boardAfter(number))];
     const [ringStyle, labelStyle, label] = missedTake
       ? ["halo blunder", "note blunder", `missed take ${grouped(missedTake)}`]
-      : ["ring slip", "aside slip", `lost ${movesLost}, better ${grouped(betterTake)}`];
+      : ["ring slip", "aside slip", `${grouped(betterTake)} was ${movesLost} moves better`];
     const link = { "data-move": number };
     const ring = shape("circle", ringStyle, {
       ...link,
@@ -137,7 +137,7 @@ function* mistakes({ x, y, step, right }, { line, verdicts }) {
       cy,
       r: step < 6 ? 3.5 : missedTake ? 7.5 : 5.5,
     });
-    ring.append(shape("title", "", {}, `Move ${grouped(number)} ${label}`));
+    ring.append(shape("title", "", {}, `Move ${grouped(number)}${missedTake ? "" : ":"} ${label}`));
     yield ring;
     const level = Math.min(cy - 8, y(line.boardAfter(number - 1))) - 5;
     const until = cx + (label.length + 2) * LETTER;

@@ -132,7 +132,7 @@ export class Game {
     const refusal = `The take ${quote(text)} was not played`;
     if (seen !== this.board) throw new BadInput(`${refusal}: the game had left ${grouped(seen)}.`);
     if (!this.canTake && !this.isOver) {
-      throw new BadInput(`${refusal}: it was not your move. Pause to take over.`);
+      throw new BadInput(`${refusal}: a strategy was moving. Pause to move for it.`);
     }
     const take = legalTake(text, this.board);
     const isRecorded = this.at < this.line.length;
@@ -199,8 +199,9 @@ export class Game {
       if (this.isRunning || this.at === this.#goal || !this.canAdvance) {
         const { at } = this;
         await this.#judge(signal);
+        // A step may come during either call.
+        if (at !== this.at) continue;
         const choices = this.choices ?? (await this.#listChoices(signal));
-        // A step may have come meanwhile.
         if (at !== this.at) continue;
         this.choices = choices;
         this.connection.settle();

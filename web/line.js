@@ -67,7 +67,7 @@ export class Line {
         if (this.runs.length === MOST_RUNS) throw new BadInput("The page holds no more of them.");
         if (/^0\d/.test(word)) {
           throw new BadInput(
-            `${quote(word)} has a leading zero, so it may end the take before it.`,
+            `${quote(word)} has a leading zero, so it may end the take before it. Write each take in plain digits.`,
           );
         }
         const board = this.boardAfter(this.length);

@@ -69,8 +69,14 @@ function startFromAddress() {
     const problem = line.read(query.get("takes") ?? "");
     const move = query.get("move");
     start(setup, line, move ? Number(integer("move", move, 0n)) : undefined, false);
-    write("setup-problem", problem);
+    warnOfTakes(problem);
   });
+}
+
+/** On a phone this message lies below the game, where it would be missed. @param {string} problem */
+function warnOfTakes(problem) {
+  write("setup-problem", problem);
+  if (problem) byId("setup-problem").scrollIntoView({ block: "nearest" });
 }
 
 /** @param {Partial<Setup>} setup */
@@ -172,9 +178,9 @@ onSubmit("paste", () =>
   reporting("paste", () => {
     const { setup, line, problem } = readRecord(field("record").value.trim(), readForm());
     start(setup, line, 0);
-    write("setup-problem", problem);
     byId("chart").focus({ preventScroll: true });
     scrollTo(0, 0);
+    warnOfTakes(problem);
   }),
 );
 // No click comes if a redraw replaces the shape under the pressed button.

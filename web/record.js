@@ -5,11 +5,12 @@ import { lineOf } from "./setup.js";
 
 /** @import { Setup } from "./setup.js" */
 
+const FORMS = "Paste a board and takes, like 24: 3 1 5, or the output of replay --json.";
 const PROMPT_LINE = /^[ \t]*([^\s{["]*|PS [^>]*|\S+@\S+ \S+ ?)[$%>❯] .*$/gm;
 
 /** @param {string} pasted @param {Setup} form */
 export function readRecord(pasted, form) {
-  const text = pasted.replace(PROMPT_LINE, "").trim();
+  const text = pasted.replace(PROMPT_LINE, "").trim().replace(/\.$/, "");
   const moves = text.match(/\{[^{}]*"take"[^{}]*\}/g);
   // A no-break space may group digits or part two takes. The reading that makes a game is meant.
   const candidates = moves
@@ -17,8 +18,10 @@ export function readRecord(pasted, form) {
     : [text, text.replaceAll("\u00a0", " ")].flatMap((text) => fromTakes(text, form.n));
   const readings = candidates.map((candidate) => read(candidate, form));
   const { game, problem } = readings.find((one) => !one.problem) ?? readings[0] ?? {};
-  if (!game?.line.length) throw new BadInput(problem || "Paste a board and takes, like 24: 3 1 5.");
-  return { ...game, problem: problem || candidates[0]?.note || "" };
+  if (!game?.line.length) throw new BadInput(`${problem ?? ""} ${FORMS}`.trim());
+  const isCut = text.split("{").length > text.split("}").length;
+  const note = isCut ? "The paste is cut off in the middle of an event." : candidates[0]?.note;
+  return { ...game, problem: problem || note || "" };
 }
 
 /** @typedef {{ n: string, takes: string, note?: string }} Candidate */

@@ -127,7 +127,7 @@ function analysis(open) {
         2,
       ),
       "6\n3 1 1",
-      "6: 3–1–1",
+      "6: 3–1–1.",
       "6:\u00a03\u00a01\u00a01",
       "6: [3, 1, 1]",
       "3\n1\n1",
@@ -139,6 +139,8 @@ function analysis(open) {
     }
     await paste(await (await playGame({ n: 30, resumeAfter: { number: 1, after: 28 } })).text());
     await shows("#paste-problem", /begins at move 2.*Alice’s move 1/);
+    await paste(json.slice(0, -80));
+    await shows("#setup-problem", /cut off/);
     await paste("<b>9</b>: 3");
     await shows("#paste-problem", /“<b>9<\/b>” should be a whole number/);
     await shows("#board", "6");
@@ -214,7 +216,7 @@ function coaching(open) {
   test("a slip is marked, and choosing it shows the board before it", async (t) => {
     const { page, shows, box } = await open(t, REVIEW);
     await shows("#moves .slip", /^Slip: 1 wins 2 moves sooner/);
-    await shows(".ring", /^Move 1 lost 2, better 1/);
+    await shows(".ring", /^Move 1: 1 was 2 moves better/);
     await page.click('#moves [value="1"]');
     await shows("#board, #verdict", "24|Alice took 3 here. Slip: 1 wins 2 moves sooner");
     await shows("#takes button", /^1 wins in 9/);

@@ -11,7 +11,7 @@ const MOVES_PER_OCTAVE: i32 = 7;
 const RESIDUES: usize = 64;
 /// What each of these divisors is worth to the player to move, whom it gives more takes to choose
 /// from. Like the slope, they were tuned in games from 63-bit boards.
-const CHOICES: [(u64, i32); 6] = [(3, 256), (5, 192), (7, 192), (9, 128), (11, 128), (13, 128)];
+const CHOICES: [(u64, i32); 6] = [(3, 128), (5, 96), (7, 96), (9, 64), (11, 64), (13, 64)];
 
 /// For each residue, what the lengths at the table's end have beyond their [`trend`].
 pub struct Profile([i32; RESIDUES]);

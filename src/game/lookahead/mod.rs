@@ -22,7 +22,7 @@ use super::{Board, Table};
 /// For one move. A unit is about the time of one estimate.
 pub const WORK: i64 = 185_000;
 /// How many of a board's moves are searched in each stage, the most promising first.
-const WIDTH: usize = 32;
+const WIDTH: usize = 20;
 /// The same for the board to be played, where one more move costs little.
 const ROOT_WIDTH: usize = 200;
 const DEEPEST: i32 = 40;
