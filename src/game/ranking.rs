@@ -108,6 +108,7 @@ pub struct Slip {
 
 impl Move {
     /// Judges a legal take. `best` gives [`best_take`], and is called only on a mistake.
+    #[inline]
     pub(super) fn judge(
         table: &Table,
         player: Player,

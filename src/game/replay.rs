@@ -101,6 +101,7 @@ impl Replay {
 
     /// The choice of the next take, if that is slow. It can then be made on another thread, and
     /// given to [`Self::play`] in place of a call to `next`.
+    #[inline]
     pub fn slow_choice(&self) -> Option<impl FnOnce() -> Option<i64> + use<>> {
         let (strategy, board, seed) = (self.strategy(), self.board, self.players.seed);
         if !strategy.is_slow(&self.table, board) || self.opening.take_after(self.played).is_some() {
@@ -111,6 +112,7 @@ impl Replay {
     }
 
     /// Makes the next move, with a legal take.
+    #[inline]
     pub fn play(&mut self, take: i64) -> Event {
         let (table, board, player) = (&*self.table, self.board, Player::on_turn(self.played));
         let played = Move::judge(table, player, board, take, || best_take(table, board));
@@ -130,6 +132,7 @@ impl Replay {
 impl Iterator for Replay {
     type Item = Event;
 
+    #[inline]
     fn next(&mut self) -> Option<Event> {
         let (table, board) = (&*self.table, self.board);
         let player = Player::on_turn(self.played);

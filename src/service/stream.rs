@@ -16,7 +16,6 @@ use super::limits::estimates::LOOKAHEAD_BYTES;
 use super::limits::{Queue, Reservation, scheduler};
 use super::request::Play;
 use super::{Error, GameService, Shared, response};
-use crate::game::Event;
 use crate::proto::PlayGameResponse;
 
 /// Moves are counted in runs of up to this many, since all cores share the counter.
@@ -57,8 +56,8 @@ impl GameStream {
         })
     }
 
-    /// Waits out the pace, and for a turn or for the pool.
-    fn poll_move(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Event>, Error>> {
+    /// Waits out the pace, and for a turn. Gives the next take if the pool had to choose it.
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<i64>, Status>> {
         if let Some(pause) = &mut self.pause {
             ready!(pause.as_mut().poll(cx));
             self.pause = None;
@@ -70,13 +69,13 @@ impl GameStream {
         }
         if self.choice.is_none() {
             let Some(choose) = self.play.replay.slow_choice() else {
-                return Poll::Ready(Ok(self.play.replay.next()));
+                return Poll::Ready(Ok(None));
             };
             self.choice = Some(Box::pin(Arc::clone(&self.pool).run_move(LOOKAHEAD_BYTES, choose)));
         }
         let take = ready!(self.choice.as_mut().expect("it is set above").as_mut().poll(cx));
         self.choice = None;
-        Poll::Ready(Ok(take?.map(|take| self.play.replay.play(take))))
+        Poll::Ready(Ok(take?))
     }
 
     fn end_run(&mut self) {
@@ -94,11 +93,14 @@ impl Stream for GameStream {
         if self.play.max_moves == 0 {
             return Poll::Ready(None);
         }
-        let event = self.poll_move(cx);
-        if event.is_pending() || self.run == LONGEST_RUN {
+        let readiness = self.poll_ready(cx);
+        if readiness.is_pending() || self.run == LONGEST_RUN {
             self.end_run();
         }
-        let event = ready!(event)?;
+        let event = match ready!(readiness)? {
+            Some(take) => Some(self.play.replay.play(take)),
+            None => self.play.replay.next(),
+        };
         self.play.max_moves -= 1;
         self.run += 1;
         if !self.play.pace.is_zero() {
