@@ -118,7 +118,7 @@ pub async fn compare(report: &mut Report) -> anyhow::Result<()> {
     let [ours, old] = [servers[0].client().await?, servers[1].client().await?];
     let runtime = tokio::runtime::Handle::current();
     let play = |winner: &Client, loser: &Client| {
-        mean_length(&far_boards(24), |board| {
+        mean_length(&far_boards(72), |board| {
             let client = if board.is_won() { winner } else { loser };
             runtime.block_on(ask(client.clone(), board)).expect("the server answers")
         })
