@@ -53,6 +53,8 @@ pub struct Rpc {
     pub class: Class,
     pub path: Uri,
     pub descriptor: MethodDescriptor,
+    /// Whether its response is a stream.
+    pub streams: bool,
     /// Whether its request begins with a board, `n`, which the log then shows.
     pub has_board: bool,
 }
@@ -78,7 +80,8 @@ impl Rpc {
         // Each call clones the path, which costs no reference count if it is static.
         let path = Uri::from_static(format!("/{}/{name}", service.name()).leak());
         let has_board = descriptor.input().get_field(1).is_some_and(|field| field.name() == "n");
-        Self { index, service, name, class, path, descriptor, has_board }
+        let streams = descriptor.is_server_streaming();
+        Self { index, service, name, class, path, descriptor, streams, has_board }
     }
 
     pub fn is_reflection(&self) -> bool {

@@ -53,6 +53,7 @@ pub trait Translate: Copy + Send + Sync + 'static {
 /// A call's response, once it has begun.
 pub struct Reply {
     pub first: Part,
+    /// `None` if `first` is all there is: the one response, or an error.
     pub rest: Option<mpsc::UnboundedReceiver<Part>>,
     pub permit: Arc<Permit>,
 }
@@ -61,6 +62,13 @@ pub struct Reply {
 pub enum Part {
     Chunk(Bytes),
     End(Result<()>),
+}
+
+impl Reply {
+    pub(super) fn whole(response: Result<Bytes>, permit: Arc<Permit>) -> Self {
+        let first = response.map_or_else(|status| Part::End(Err(status)), Part::Chunk);
+        Self { first, rest: None, permit }
+    }
 }
 
 impl Payload {

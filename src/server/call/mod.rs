@@ -5,10 +5,11 @@
 mod connection;
 mod messages;
 mod permit;
+mod stream;
 #[cfg(test)]
 mod tests;
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,9 +18,9 @@ use bytes::Bytes;
 use futures_util::TryStreamExt;
 use futures_util::future::OptionFuture;
 use http::HeaderMap;
-use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep_until};
-use tonic::{Code, Result, Status};
+use tonic::{Code, Result};
 
 pub use self::connection::{Connection, Services};
 pub use self::messages::{Input, Part, Payload, Reply, Requests, Translate};
@@ -29,7 +30,7 @@ use super::router::Responses;
 use super::rpc::{Class, Rpc};
 use super::shutdown::Phase;
 use crate::service::Error;
-use crate::service::limits::estimates::{CALL_BYTES, QUEUED_REQUEST_BYTES, STREAM_BYTES};
+use crate::service::limits::estimates::CALL_BYTES;
 
 /// Decoding a longer or a compressed request takes too long for a call to run inline.
 const MAX_INLINE_BYTES: usize = 128;
@@ -43,8 +44,8 @@ struct Call<T> {
     /// One of the connection's places for calls that skip the scheduler.
     inline_slot: Option<OwnedSemaphorePermit>,
     record: Record,
-    parts: mpsc::UnboundedSender<Part>,
-    has_responded: AtomicBool,
+    /// Whether it is a game that has begun.
+    can_resume: AtomicBool,
 }
 
 /// Step 1: counts the call, and reserves its memory or refuses it. This happens before the future
@@ -65,105 +66,70 @@ pub fn admit<T: Translate, S: Requests>(
         permit.grow_to(CALL_BYTES)?;
         input
     };
-    let input = check().map_err(|refusal| {
+    let mut input = check().map_err(|refusal| {
         record.end(Some(&refusal));
-        Reply { first: Part::End(Err(refusal)), rest: None, permit: Arc::clone(&permit) }
+        Reply::whole(Err(refusal), Arc::clone(&permit))
     })?;
 
-    let (parts, receiver) = mpsc::unbounded_channel();
     let is_cheap = input.rpc.class == Class::Inline;
-    let call = Call {
+    let mut call = Call {
         connection: Arc::clone(connection),
         rpc: input.rpc,
         translator,
         deadline: input.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
-        permit: Arc::clone(&permit),
+        permit,
         inline_slot: if is_cheap { connection.scheduler.try_inline() } else { None },
         record,
-        parts,
-        has_responded: AtomicBool::new(false),
+        can_resume: AtomicBool::new(false),
     };
-    Ok(first_part(Box::pin(call.run(input)), receiver, permit))
-}
-
-/// Runs `call` until its response has begun. Most calls have ended by then.
-async fn first_part(
-    mut call: impl Future<Output = ()> + Send + Unpin + 'static,
-    mut parts: mpsc::UnboundedReceiver<Part>,
-    permit: Arc<Permit>,
-) -> Reply {
-    let first = tokio::select! {
-        biased;
-        () = &mut call => parts.try_recv().ok(),
-        first = parts.recv() => {
-            // hyper does not poll a body that nobody reads, so a deadline inside one would never
-            // fire. In a task of its own, it does.
-            tokio::spawn(call);
-            first
+    Ok(async move {
+        if call.rpc.streams {
+            return call.stream(input).await;
         }
-    };
-    Reply { first: first.expect("every call sends its end"), rest: Some(parts), permit }
+        let response = call.run(pin!(call.answer(&mut input.messages))).await;
+        call.record.end(response.as_ref().err());
+        Reply::whole(response, call.permit)
+    })
 }
 
 impl<T: Translate> Call<T> {
-    /// Every call ends here: by itself, by its client's leaving, by its deadline or by a shutdown.
-    async fn run(mut self, input: Input<impl Requests>) {
+    /// Runs steps 2 to 4, unless a deadline or a shutdown ends them first. They come pinned, so that
+    /// this future does not hold a second copy of them.
+    async fn run<R>(&self, steps: Pin<&mut impl Future<Output = Result<R>>>) -> Result<R> {
         let deadline = async { OptionFuture::from(self.deadline.map(sleep_until)).await };
         let grace_over = async { self.connection.shutdown.reaches(Phase::GraceOver).await };
-        let end = tokio::select! {
+        tokio::select! {
             biased;
-            end = self.serve(input) => end,
-            () = self.parts.closed() => return,
+            end = steps => end,
             Some(()) = deadline => {
-                let can_resume = self.rpc.class == Class::Game && self.has_responded.load(Relaxed);
-                Err(Error::DeadlinePassed { can_resume }.into())
+                Err(Error::DeadlinePassed { can_resume: self.can_resume.load(Relaxed) }.into())
             }
             () = grace_over, if self.rpc.class != Class::Background => {
                 Err(Error::ShuttingDown.into())
             }
-        };
-        self.record.end(end.as_ref().err());
-        let _ = self.parts.send(Part::End(end));
+        }
     }
 
-    async fn serve(&self, mut input: Input<impl Requests>) -> Result<()> {
-        if input.is_stream {
-            return Box::pin(self.serve_each(input.messages)).await;
-        }
-        let request = receive(&mut input.messages, self.translator).await?;
+    /// The steps of a call that has one response.
+    async fn answer(&self, requests: &mut impl Requests) -> Result<Bytes> {
+        let request = self.receive(requests).await?;
         let is_inline = self.inline_slot.is_some()
             && !request.is_gzipped
             && request.bytes.len() <= MAX_INLINE_BYTES;
-        let work = pin!(async {
-            let responses = self.route(request).await?;
-            // This gives back the memory of the request.
-            drop(input);
-            self.respond(responses).await
-        });
+        let work = pin!(async { self.respond(self.route(request).await?).await });
         if is_inline { work.await } else { self.connection.scheduler.run(work).await }
     }
 
-    /// Answers each of a stream of requests by itself, which is all that reflection needs.
-    async fn serve_each(&self, mut requests: impl Requests) -> Result<()> {
-        // A client may wait for the response's headers before it sends anything.
-        self.send(Bytes::new())?;
-        // Requests are taken as they come. Left in h2's buffers, they would escape the budget.
-        let (sender, mut queue) = mpsc::unbounded_channel();
-        let read = async move {
-            while let Some(request) = requests.try_next().await? {
-                let bytes = QUEUED_REQUEST_BYTES + 2 * request.bytes.len();
-                let _ = sender.send((request, self.connection.reflection_account.reserve(bytes)?));
-            }
-            Ok(())
+    /// Step 2: waits for the one message and for the end of the request. Decoding waits until then,
+    /// since a decoded message can be far larger than the bytes that its client was charged for.
+    async fn receive(&self, requests: &mut impl Requests) -> Result<Payload> {
+        let Some(message) = requests.try_next().await? else {
+            return Err(self.translator.malformed("the request has no message"));
         };
-        let answer = async {
-            while let Some((request, _memory)) = queue.recv().await {
-                let work = async { self.respond(self.route(request).await?).await };
-                self.connection.scheduler.run(work).await?;
-            }
-            Ok(())
-        };
-        tokio::try_join!(read, answer).map(|((), ())| ())
+        match requests.try_next().await? {
+            None => Ok(message),
+            Some(_) => Err(self.translator.malformed("the request has more than one message")),
+        }
     }
 
     /// Step 3: decodes the request, and hands it to its service.
@@ -177,27 +143,13 @@ impl<T: Translate> Call<T> {
         })
     }
 
-    /// Step 4: encodes the response. A stream is computed only as fast as it is read.
-    async fn respond(&self, mut responses: Responses) -> Result<()> {
-        if !self.rpc.descriptor.is_server_streaming() {
-            let response = responses.try_next().await?.unwrap_or_default();
-            let encode = |translator: T, rpc: &_, mut whole| Ok(translator.encode(rpc, &mut whole));
-            return self.send(self.translate(response, encode).await?);
-        }
-        self.permit.grow_to(STREAM_BYTES)?;
-        while let Some(mut messages) = responses.try_next().await? {
-            while !messages.is_empty() {
-                self.send(self.translator.encode(self.rpc, &mut messages))?;
-                self.permit.has_room().await;
-            }
-        }
-        Ok(())
-    }
-
-    fn send(&self, chunk: Bytes) -> Result<()> {
-        self.permit.add_unwritten(chunk.len())?;
-        self.has_responded.store(true, Relaxed);
-        self.parts.send(Part::Chunk(chunk)).map_err(|_| Status::cancelled("the client has left"))
+    /// Step 4: encodes the one response.
+    async fn respond(&self, mut responses: Responses) -> Result<Bytes> {
+        let response = responses.try_next().await?.unwrap_or_default();
+        let encode = |translator: T, rpc: &_, mut whole| Ok(translator.encode(rpc, &mut whole));
+        let response = self.translate(response, encode).await?;
+        self.permit.add_unwritten(response.len())?;
+        Ok(response)
     }
 
     /// Runs `step` here, or in the pool if the message makes it heavy work.
@@ -213,16 +165,5 @@ impl<T: Translate> Call<T> {
         let _queued = self.connection.account.reserve(message.len())?;
         // Boxed, so that the future of a light call stays small.
         Box::pin(self.connection.pool.run(workspace, move || step(translator, rpc, message))).await
-    }
-}
-
-/// Step 2: waits for the one message and for the end of the request. Decoding waits until then,
-/// since a decoded message can be far larger than the bytes that its client was charged for.
-async fn receive(messages: &mut impl Requests, translator: impl Translate) -> Result<Payload> {
-    let message = messages.try_next().await?;
-    let message = message.ok_or_else(|| translator.malformed("the request has no message"))?;
-    match messages.try_next().await? {
-        None => Ok(message),
-        Some(_) => Err(translator.malformed("the request has more than one message")),
     }
 }

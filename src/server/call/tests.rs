@@ -5,6 +5,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use prost::Message;
 use tokio::time::sleep;
+use tonic::Status;
 
 use super::*;
 use crate::game::Table;
@@ -68,10 +69,12 @@ fn endless_game() -> Option<PlayGameRequest> {
 async fn end_of(Reply { first, mut rest, .. }: Reply) -> &'static str {
     let mut part = first;
     loop {
-        match part {
-            Part::Chunk(_) => part = rest.as_mut().unwrap().recv().await.unwrap(),
-            Part::End(Ok(())) => return "OK",
-            Part::End(Err(status)) => return Error::behind(&status).unwrap().code_and_reason().1,
+        match (part, &mut rest) {
+            (Part::Chunk(_), Some(rest)) => part = rest.recv().await.unwrap(),
+            (Part::Chunk(_), None) | (Part::End(Ok(())), _) => return "OK",
+            (Part::End(Err(status)), _) => {
+                return Error::behind(&status).unwrap().code_and_reason().1;
+            }
         }
     }
 }
@@ -79,9 +82,9 @@ async fn end_of(Reply { first, mut rest, .. }: Reply) -> &'static str {
 #[tokio::test(start_paused = true)]
 async fn a_deadline_ends_a_call_that_waits_for_its_request_or_its_reader() {
     let (shared, connection, _trigger) = connect(1 << 30);
-    for request in [None, endless_game()] {
+    for (name, request) in [("Solve", None), ("PlayGame", None), ("PlayGame", endless_game())] {
         let start = Instant::now();
-        assert_eq!(end_of(call(&connection, "PlayGame", request).await).await, "DEADLINE_PASSED");
+        assert_eq!(end_of(call(&connection, name, request).await).await, "DEADLINE_PASSED");
         assert_eq!(start.elapsed(), MINUTE);
         assert_eq!((shared.open_games(), shared.budget.reserved()), (0, 0));
     }

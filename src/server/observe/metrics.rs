@@ -149,7 +149,7 @@ fn register<M: Collector + Clone + 'static>(registry: &Registry, metric: M) -> R
 /// The service, the method and its type. A caller cannot add to these by making a path up.
 pub fn rpc_labels(rpc: Option<&Rpc>) -> [&str; 3] {
     let Some(rpc) = rpc else { return ["unknown"; 3] };
-    let kind = match (rpc.descriptor.is_client_streaming(), rpc.descriptor.is_server_streaming()) {
+    let kind = match (rpc.descriptor.is_client_streaming(), rpc.streams) {
         (false, false) => "unary",
         (false, true) => "server_stream",
         (true, false) => "client_stream",

@@ -107,7 +107,7 @@ impl Drop for Record {
             };
         }
         line!(tracing::debug, "call");
-        if took > SLOW && self.rpc.is_some_and(|rpc| !rpc.descriptor.is_server_streaming()) {
+        if took > SLOW && self.rpc.is_some_and(|rpc| !rpc.streams) {
             line!(warn_rarely, "a slow call");
         }
     }

@@ -84,7 +84,6 @@ fn probe(shutdown: &Signal) -> Response<ResponseBody> {
 /// For a request that has an RPC's path, but is in none of our protocols.
 fn advise<B>(request: &Request<B>, rpc: &Rpc, scheme: &str) -> Response<ResponseBody> {
     let command = curl(request, rpc, scheme);
-    let streams = rpc.descriptor.is_server_streaming();
     let query = request.uri().query().unwrap_or_default();
     let has = |name| query::parameter(query, name).is_some();
     let mut protocols = Protocol::named(request.headers(), header::CONTENT_TYPE);
@@ -94,10 +93,10 @@ fn advise<B>(request: &Request<B>, rpc: &Rpc, scheme: &str) -> Response<Response
                 .to_owned()
         }
         Method::POST => format!("Set Content-Type to one of those, as in: {command}"),
-        Method::GET if !streams && (has("encoding") || has("message")) => {
+        Method::GET if !rpc.streams && (has("encoding") || has("message")) => {
             "A GET needs encoding=json or encoding=proto in its query".to_owned()
         }
-        _ if streams => return wrong_method("POST", format!("A stream is a POST, as in: {command}\n")),
+        _ if rpc.streams => return wrong_method("POST", format!("A stream is a POST, as in: {command}\n")),
         _ => {
             let line = format!("A call is a GET with ?encoding=json&message=… percent-encoded, or a POST: {command}\n");
             return wrong_method("GET,POST", line);

@@ -121,12 +121,12 @@ impl Protocol {
 impl Framing {
     /// Only gRPC and gRPC-Web have a status for an unknown RPC. In Connect that is a plain 404.
     fn suits(self, version: Version, rpc: Option<&Rpc>) -> bool {
-        let streams = || rpc.map(|rpc| rpc.descriptor.is_server_streaming());
+        let streams = rpc.map(|rpc| rpc.streams);
         match self {
             Self::Grpc => version == Version::HTTP_2,
             Self::GrpcWeb { .. } => true,
-            Self::ConnectUnary | Self::ConnectGet => streams() == Some(false),
-            Self::ConnectStream | Self::Lines => streams() == Some(true),
+            Self::ConnectUnary | Self::ConnectGet => streams == Some(false),
+            Self::ConnectStream | Self::Lines => streams == Some(true),
         }
     }
 

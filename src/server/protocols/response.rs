@@ -96,7 +96,7 @@ fn with_type(content_type: &'static str, body: ResponseBody) -> Response<Respons
 pub struct ResponseBody {
     first: Option<Part>,
     rest: Option<mpsc::UnboundedReceiver<Part>>,
-    /// How the status is written, if the body has one.
+    /// How the status is written, if one is still to come.
     framing: Option<Framing>,
     pub permit: Option<Arc<Permit>>,
 }
@@ -112,14 +112,14 @@ impl Body for ResponseBody {
         let part = match (self.first.take(), &mut self.rest) {
             (Some(first), _) => Some(first),
             (None, Some(rest)) => ready!(rest.poll_recv(cx)),
-            (None, None) => return Poll::Ready(None),
+            (None, None) => Some(Part::End(Ok(()))),
         };
         let broken = || Part::End(Err(Status::internal("the stream broke off; this is a bug")));
         let frame = match part.unwrap_or_else(broken) {
             Part::Chunk(bytes) => Some(Frame::data(bytes)),
             Part::End(end) => {
                 self.rest = None;
-                self.framing.and_then(|framing| last_frame(framing, end))
+                self.framing.take().and_then(|framing| last_frame(framing, end))
             }
         };
         let own = |bytes| Chunk::new(bytes, self.permit.clone());
@@ -127,7 +127,7 @@ impl Body for ResponseBody {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.first.is_none() && self.rest.is_none()
+        self.first.is_none() && self.framing.is_none()
     }
 }
 
