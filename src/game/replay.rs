@@ -68,6 +68,8 @@ pub struct Replay {
     players: Players,
     board: Board,
     played: i64,
+    /// The next take, if it was chosen elsewhere.
+    chosen: Option<i64>,
     started: bool,
     finished: bool,
 }
@@ -75,7 +77,16 @@ pub struct Replay {
 impl Replay {
     pub fn new(table: Arc<Table>, opening: Opening, players: Players) -> Self {
         let board = opening.first;
-        Self { table, opening, players, board, played: 0, started: false, finished: false }
+        Self {
+            table,
+            opening,
+            players,
+            board,
+            played: 0,
+            chosen: None,
+            started: false,
+            finished: false,
+        }
     }
 
     /// Skips to just after move `number`, which left `after` on the board.
@@ -100,8 +111,7 @@ impl Replay {
     }
 
     /// The choice of the next take, if that is slow. It can then be made on another thread, and
-    /// given to [`Self::play`] in place of a call to `next`.
-    #[inline]
+    /// given to [`Self::set_choice`].
     pub fn slow_choice(&self) -> Option<impl FnOnce() -> Option<i64> + use<>> {
         let (strategy, board, seed) = (self.strategy(), self.board, self.players.seed);
         if !strategy.is_slow(&self.table, board) || self.opening.take_after(self.played).is_some() {
@@ -111,14 +121,8 @@ impl Replay {
         Some(move || strategy.choose(&table, board, seed))
     }
 
-    /// Makes the next move, with a legal take.
-    #[inline]
-    pub fn play(&mut self, take: i64) -> Event {
-        let (table, board, player) = (&*self.table, self.board, Player::on_turn(self.played));
-        let played = Move::judge(table, player, board, take, || best_take(table, board));
-        self.board = played.after;
-        self.played += 1;
-        Event::Moved { number: self.played, played }
+    pub fn set_choice(&mut self, take: Option<i64>) {
+        self.chosen = take;
     }
 
     fn strategy(&self) -> Strategy {
@@ -132,7 +136,6 @@ impl Replay {
 impl Iterator for Replay {
     type Item = Event;
 
-    #[inline]
     fn next(&mut self) -> Option<Event> {
         let (table, board) = (&*self.table, self.board);
         let player = Player::on_turn(self.played);
@@ -148,10 +151,13 @@ impl Iterator for Replay {
             self.finished = true;
             return Some(Event::Finished { winner: player.other(), move_count: self.played });
         }
-        let take = match self.opening.take_after(self.played) {
+        let take = match self.opening.take_after(self.played).or(self.chosen.take()) {
             Some(take) => take,
             None => self.strategy().choose(table, board, self.players.seed)?,
         };
-        Some(self.play(take))
+        let played = Move::judge(table, player, board, take, || best_take(table, board));
+        self.board = played.after;
+        self.played += 1;
+        Some(Event::Moved { number: self.played, played })
     }
 }

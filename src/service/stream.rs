@@ -56,8 +56,8 @@ impl GameStream {
         })
     }
 
-    /// Waits out the pace, and for a turn. Gives the next take if the pool had to choose it.
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<i64>, Status>> {
+    /// Waits out the pace, for a turn, and for the pool if the next take is slow to choose.
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
         if let Some(pause) = &mut self.pause {
             ready!(pause.as_mut().poll(cx));
             self.pause = None;
@@ -67,15 +67,17 @@ impl GameStream {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
-        if self.choice.is_none() {
-            let Some(choose) = self.play.replay.slow_choice() else {
-                return Poll::Ready(Ok(None));
-            };
+        if self.choice.is_none()
+            && let Some(choose) = self.play.replay.slow_choice()
+        {
             self.choice = Some(Box::pin(Arc::clone(&self.pool).run_move(LOOKAHEAD_BYTES, choose)));
         }
-        let take = ready!(self.choice.as_mut().expect("it is set above").as_mut().poll(cx));
-        self.choice = None;
-        Poll::Ready(Ok(take?))
+        if let Some(choice) = &mut self.choice {
+            let take = ready!(choice.as_mut().poll(cx));
+            self.choice = None;
+            self.play.replay.set_choice(take?);
+        }
+        Poll::Ready(Ok(()))
     }
 
     fn end_run(&mut self) {
@@ -87,27 +89,23 @@ impl Stream for GameStream {
     type Item = Result<PlayGameResponse, Status>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        if !self.play.replay.is_mid_game() {
-            return Poll::Ready(self.play.replay.next().map(|event| Ok(response::event(event))));
+        if self.play.replay.is_mid_game() {
+            if self.play.max_moves == 0 {
+                return Poll::Ready(None);
+            }
+            let readiness = self.poll_ready(cx);
+            if readiness.is_pending() || self.run == LONGEST_RUN {
+                self.end_run();
+            }
+            ready!(readiness)?;
+            self.play.max_moves -= 1;
+            self.run += 1;
+            if !self.play.pace.is_zero() {
+                self.pause =
+                    Some(Box::pin(pause(self.play.pace, Arc::clone(&self.client_may_have_left))));
+            }
         }
-        if self.play.max_moves == 0 {
-            return Poll::Ready(None);
-        }
-        let readiness = self.poll_ready(cx);
-        if readiness.is_pending() || self.run == LONGEST_RUN {
-            self.end_run();
-        }
-        let event = match ready!(readiness)? {
-            Some(take) => Some(self.play.replay.play(take)),
-            None => self.play.replay.next(),
-        };
-        self.play.max_moves -= 1;
-        self.run += 1;
-        if !self.play.pace.is_zero() {
-            self.pause =
-                Some(Box::pin(pause(self.play.pace, Arc::clone(&self.client_may_have_left))));
-        }
-        Poll::Ready(event.map(|event| Ok(response::event(event))))
+        Poll::Ready(self.play.replay.next().map(|event| Ok(response::event(event))))
     }
 }
 
