@@ -121,6 +121,7 @@ impl Replay {
         Some(move || strategy.choose(&table, board, seed))
     }
 
+    /// Has the next move made with `take`, which is what [`Self::slow_choice`] chose.
     pub fn set_choice(&mut self, take: Option<i64>) {
         self.chosen = take;
     }

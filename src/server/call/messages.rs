@@ -53,12 +53,12 @@ pub trait Translate: Copy + Send + Sync + 'static {
 /// A call's response, once it has begun.
 pub struct Reply {
     pub first: Part,
-    /// `None` if `first` is all there is: the one response, or an error.
+    /// `None` if `first` is all there is: an error, or the one response of a call that succeeded.
     pub rest: Option<mpsc::UnboundedReceiver<Part>>,
     pub permit: Arc<Permit>,
 }
 
-/// A response is any number of chunks, and then its end.
+/// A stream is any number of chunks, and then its end.
 pub enum Part {
     Chunk(Bytes),
     End(Result<()>),

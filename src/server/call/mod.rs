@@ -66,7 +66,7 @@ pub fn admit<T: Translate, S: Requests>(
         permit.grow_to(CALL_BYTES)?;
         input
     };
-    let mut input = check().map_err(|refusal| {
+    let input = check().map_err(|refusal| {
         record.end(Some(&refusal));
         Reply::whole(Err(refusal), Arc::clone(&permit))
     })?;
@@ -86,7 +86,8 @@ pub fn admit<T: Translate, S: Requests>(
         if call.rpc.streams {
             return call.stream(input).await;
         }
-        let response = call.run(pin!(call.answer(&mut input.messages))).await;
+        let respond = |responses| call.respond(responses);
+        let response = call.run(pin!(call.serve(input.messages, respond))).await;
         call.record.end(response.as_ref().err());
         Reply::whole(response, call.permit)
     })
@@ -110,13 +111,22 @@ impl<T: Translate> Call<T> {
         }
     }
 
-    /// The steps of a call that has one response.
-    async fn answer(&self, requests: &mut impl Requests) -> Result<Bytes> {
-        let request = self.receive(requests).await?;
+    /// Steps 2 to 4, for a call with one request. `respond` is the last of them.
+    async fn serve<R, F: Future<Output = Result<R>>>(
+        &self,
+        mut requests: impl Requests,
+        respond: impl FnOnce(Responses) -> F,
+    ) -> Result<R> {
+        let request = self.receive(&mut requests).await?;
         let is_inline = self.inline_slot.is_some()
             && !request.is_gzipped
             && request.bytes.len() <= MAX_INLINE_BYTES;
-        let work = pin!(async { self.respond(self.route(request).await?).await });
+        let work = pin!(async {
+            let responses = self.route(request).await?;
+            // This gives back the memory of the request.
+            drop(requests);
+            respond(responses).await
+        });
         if is_inline { work.await } else { self.connection.scheduler.run(work).await }
     }
 

@@ -37,9 +37,16 @@ impl<T: Translate> Call<T> {
         }
     }
 
+    /// Runs the call to its end, or until nobody is left to read `parts`.
     async fn send_all(mut self, input: Input<impl Requests>, parts: Parts) {
         let end = {
-            let steps = pin!(self.serve(input, &parts));
+            let steps = pin!(async {
+                if input.is_stream {
+                    return Box::pin(self.serve_each(input.messages, &parts)).await;
+                }
+                let respond = |responses| self.respond_in_chunks(responses, &parts);
+                self.serve(input.messages, respond).await
+            });
             tokio::select! {
                 biased;
                 end = self.run(steps) => end,
@@ -48,20 +55,6 @@ impl<T: Translate> Call<T> {
         };
         self.record.end(end.as_ref().err());
         let _ = parts.send(Part::End(end));
-    }
-
-    async fn serve(&self, mut input: Input<impl Requests>, parts: &Parts) -> Result<()> {
-        if input.is_stream {
-            return Box::pin(self.serve_each(input.messages, parts)).await;
-        }
-        let request = self.receive(&mut input.messages).await?;
-        let work = pin!(async {
-            let responses = self.route(request).await?;
-            // This gives back the memory of the request.
-            drop(input);
-            self.respond_in_chunks(responses, parts).await
-        });
-        self.connection.scheduler.run(work).await
     }
 
     /// Answers each of a stream of requests by itself, which is all that reflection needs.

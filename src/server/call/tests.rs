@@ -126,3 +126,18 @@ async fn an_unread_response_keeps_its_memory_and_may_get_the_next_call_refused()
     assert_eq!(end_of(unread).await, "OK");
     assert_eq!(shared.budget.reserved(), 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_request_is_let_go_before_its_response_is_written() {
+    let (_shared, connection, _trigger) = connect(1 << 30);
+    let buffer = Arc::new(endless_game().unwrap().encode_to_vec());
+    let is_kept = Arc::downgrade(&buffer);
+    let messages = stream::iter([()])
+        .map(move |()| Ok(Payload { bytes: buffer.to_vec().into(), is_gzipped: false }));
+    let rpc = Rpc::at(&format!("/{SERVICE_NAME}/PlayGame"));
+    let input = Input { rpc: rpc.unwrap(), timeout: None, messages, is_stream: false };
+    let call = admit(&connection, rpc, &HeaderMap::new(), Unchanged, Ok(input));
+    let game = call.ok().unwrap().await;
+    assert!(matches!(game.first, Part::Chunk(_)));
+    assert!(is_kept.upgrade().is_none());
+}

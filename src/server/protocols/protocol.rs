@@ -12,7 +12,8 @@ use crate::server::rpc::Rpc;
 use crate::service::Error;
 use crate::service::limits::estimates;
 
-/// A stream is turned into JSON about this much at a time, and a larger message in the pool.
+/// A stream is turned into JSON about this much at a time. A larger request or unary response is
+/// translated in the pool.
 const JSON_CHUNK_BYTES: usize = 6 << 10;
 
 /// The media type of each protocol's requests.

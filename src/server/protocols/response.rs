@@ -112,6 +112,7 @@ impl Body for ResponseBody {
         let part = match (self.first.take(), &mut self.rest) {
             (Some(first), _) => Some(first),
             (None, Some(rest)) => ready!(rest.poll_recv(cx)),
+            // A reply with no stream has succeeded. Once `framing` is taken, this writes nothing.
             (None, None) => Some(Part::End(Ok(()))),
         };
         let broken = || Part::End(Err(Status::internal("the stream broke off; this is a bug")));
