@@ -453,11 +453,14 @@ function connection(open) {
   test("the note of a slow server does not blink", async (t) => {
     const { page, shows } = await open(t, "n=99&pace=100", await proxy(t, server, 900));
     await shows("#status", "Waiting for the server…");
-    await page.evaluate(() => {
-      const observer = new MutationObserver(() => reportError(new Error("the note blinked")));
-      observer.observe(document.querySelector("#status"), { childList: true });
+    const notes = await page.evaluateHandle(() => {
+      const [status, notes] = [document.querySelector("#status"), []];
+      const observer = new MutationObserver(() => notes.push(status.textContent));
+      observer.observe(status, { childList: true });
+      return notes;
     });
     await shows("#count", /of 2/);
+    assert.deepEqual(await notes.jsonValue(), []);
   });
 
   test("behind a path prefix, a hang is announced and outlasted", async (t) => {
