@@ -55,7 +55,7 @@ pub fn measure(report: &mut Report) -> anyhow::Result<()> {
 
     let start = Instant::now();
     for _ in 0..20_000 {
-        black_box(machine_factor::factorize(random(1 << 62, i64::MAX) as u64));
+        black_box(crate::game::divisors::Factors::of(random(1 << 62, i64::MAX)));
     }
     let factoring = start.elapsed().as_secs_f64() / 20_000.0;
     let choose = |board| Strategy::Lookahead.choose(&million, board, 0);

@@ -1,6 +1,6 @@
 //! Measures the table and the server beside their baselines. `docs/performance.md` has the method.
 //!
-//! `cargo bench` runs `table`, `lookahead`, `calls`, `fairness` and `memory`.
+//! `cargo bench` runs `table`, `factoring`, `lookahead`, `calls`, `fairness` and `memory`.
 //! Name one after `--` to run it alone.
 //! `verify` compares a table of 10^9 with the plain DP, and runs only when named.
 
@@ -14,9 +14,10 @@ mod calls;
 #[path = "../../src/game"]
 mod game {
     mod board;
-    mod divisors;
+    pub mod divisors;
     pub mod lookahead;
     mod ranking;
+    mod rho;
     mod sieve;
     mod strategy;
     mod table;
@@ -25,8 +26,10 @@ mod game {
     pub use strategy::Strategy;
     pub use table::Table;
 }
+mod factoring;
 mod fairness;
 mod h2load;
+mod hard_boards;
 mod lookahead;
 mod memory;
 #[path = "../../tests/naive/mod.rs"]
@@ -55,6 +58,7 @@ async fn main() -> anyhow::Result<()> {
     match names.first().map(String::as_str) {
         None => {
             table::compare(&mut report)?;
+            factoring::measure(&mut report);
             lookahead::measure(&mut report)?;
             lookahead::compare(&mut report).await?;
             lookahead::measure_far()?;
@@ -63,6 +67,7 @@ async fn main() -> anyhow::Result<()> {
             memory::measure().await?;
         }
         Some("table") => table::compare(&mut report)?,
+        Some("factoring") => factoring::measure(&mut report),
         Some("lookahead") => {
             lookahead::measure(&mut report)?;
             lookahead::compare(&mut report).await?;
@@ -74,7 +79,9 @@ async fn main() -> anyhow::Result<()> {
         Some("verify") => table::verify()?,
         Some("bare-tonic") => bare_tonic::serve().await?,
         Some(other) => {
-            anyhow::bail!("{other:?} is not table, lookahead, calls, fairness, memory or verify")
+            anyhow::bail!(
+                "{other:?} is not table, factoring, lookahead, calls, fairness, memory or verify"
+            )
         }
     }
     report.print();

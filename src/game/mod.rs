@@ -6,6 +6,7 @@ mod explain;
 mod lookahead;
 mod ranking;
 mod replay;
+mod rho;
 mod search;
 mod sieve;
 mod solve;

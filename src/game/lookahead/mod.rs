@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 
 use self::estimate::MOVE;
 pub use self::estimate::Profile;
-use super::divisors::{Factors, LARGEST_TRIAL_PRIME};
+use super::divisors::Factors;
 use super::ranking::best_take;
 use super::{Board, Table};
 
@@ -26,6 +26,8 @@ const WIDTH: usize = 20;
 /// The same for the board to be played, where one more move costs little.
 const ROOT_WIDTH: usize = 200;
 const DEEPEST: i32 = 40;
+/// How many steps of factoring take the time of one unit of work.
+const STEPS_PER_UNIT: i64 = 4;
 
 /// A smaller table has too few boards to estimate from, and this one stands in for it.
 static SMALLEST: LazyLock<Option<Table>> =
@@ -43,7 +45,7 @@ pub fn take(table: &Table, board: Board, work: i64) -> Option<i64> {
 
     let next = search.promising(board, &Factors::of(board.odd_part()), ROOT_WIDTH);
     let has_choice = next.len() > 1;
-    search.moves.insert(board, Moves { next, is_complete: true });
+    search.moves.insert(board, Moves { next, is_complete: true, divisors_seen: 0 });
     while has_choice && search.work > 0 && search.horizon < DEEPEST {
         search.horizon += 2;
         search.best_score(board, 0, -i32::MAX, i32::MAX);
@@ -64,6 +66,8 @@ struct Moves {
     next: Vec<Board>,
     /// Whether no second stage can add to them.
     is_complete: bool,
+    /// How many divisors the first stage chose them from.
+    divisors_seen: u64,
 }
 
 impl Search<'_> {
@@ -108,16 +112,15 @@ impl Search<'_> {
 
     fn first_stage(&mut self, board: Board) -> Moves {
         let (factors, is_complete) = Factors::by_trial_division(board.odd_part());
-        Moves { next: self.promising(board, &factors, WIDTH), is_complete }
+        let next = self.promising(board, &factors, WIDTH);
+        Moves { next, is_complete, divisors_seen: factors.divisor_count() }
     }
 
     fn second_stage(&mut self, board: Board, moves: &mut Moves) {
         moves.is_complete = true;
         let factors = Factors::of(board.odd_part());
-        // Pollard's rho takes about the square root of the last prime that it has to find.
-        let hardest = factors.second_largest_prime();
-        self.work -= 20 + hardest.isqrt() * 2 / 3;
-        if hardest > LARGEST_TRIAL_PRIME {
+        self.work -= 20 + factors.steps as i64 / STEPS_PER_UNIT;
+        if factors.divisor_count() > moves.divisors_seen {
             let mut others = self.promising(board, &factors, WIDTH);
             others.retain(|after| !moves.next.contains(after));
             moves.next.append(&mut others);

@@ -1,6 +1,8 @@
 use proptest::prelude::*;
+use rand_xoshiro::SplitMix64;
+use rand_xoshiro::rand_core::SeedableRng;
 
-use super::{any_board, board, naive, seeded};
+use super::{any_board, board, hard_boards, naive, seeded};
 use crate::game::divisors::Factors;
 
 fn sorted_takes(n: i64) -> Vec<i64> {
@@ -11,7 +13,15 @@ fn sorted_takes(n: i64) -> Vec<i64> {
 
 #[test]
 fn takes_are_those_of_the_rules() {
-    for n in (1..=5000).chain([719 * 727, 727 * 727, 3_163 * 3_163, 8_648_640, 9_999_991]) {
+    for n in (1..=5000).chain([
+        1021 * 1021,
+        1021 * 1031,
+        1031 * 1031,
+        1031 * 1033,
+        3_163 * 3_163,
+        8_648_640,
+        9_999_991,
+    ]) {
         let expected: Vec<_> = naive::takes(n).map(|x| x as i64).collect();
         assert_eq!(sorted_takes(n as i64), expected, "n = {n}");
     }
@@ -30,6 +40,34 @@ fn hard_numbers_are_factored() {
     // 2^63 − 1 = 7^2 × 73 × 127 × 337 × 92737 × 649657
     assert_eq!(sorted_takes(i64::MAX).len(), 3 * 32 - 1);
     assert_eq!(sorted_takes(9_200_527_969_062_830_400).len(), 161_279);
+}
+
+/// Rho should take a few times the square root of the prime that it has to find. A walk that
+/// starts over whenever one batch finds every prime takes thousands of times that.
+#[test]
+fn no_kind_of_board_takes_many_steps() {
+    let mut generator = SplitMix64::seed_from_u64(1025);
+    let known = [vec![1_849_721; 3], vec![1031; 6], vec![3_037_000_493; 2]];
+    let drawn = hard_boards::KINDS.into_iter().flat_map(|kind| {
+        let count = if kind.exponents == [1, 1] { 200 } else { 5000 };
+        Vec::from_iter((0..count).map(|_| kind.draw_primes(&mut generator)))
+    });
+    for primes in known.into_iter().chain(drawn) {
+        let factors = Factors::of(primes.iter().product());
+        let mut expected = vec![1];
+        for prime in &primes {
+            expected.extend(expected.clone().into_iter().map(|divisor| divisor * prime));
+        }
+        expected.sort_unstable();
+        expected.dedup();
+        let mut found = factors.divisors().to_vec();
+        found.sort_unstable();
+        assert_eq!(found, expected);
+        let most = if primes.len() == 2 { 300_000 } else { 25_000 };
+        assert!(factors.steps <= most, "{} steps for {primes:?}", factors.steps);
+    }
+    assert!(Factors::of(2_666_757_748_107_474_649).steps <= 25_000);
+    assert_eq!(Factors::of(3_037_000_493 * 3_037_000_493).steps, 0);
 }
 
 proptest! {
@@ -62,6 +100,5 @@ fn trial_division_gives_true_divisors_and_knows_when_it_has_them_all() {
         found.sort_unstable();
         assert!(found.iter().all(|divisor| all.contains(divisor)), "{n}");
         assert!(found == all || !is_complete, "{n}");
-        assert_eq!(found == all, Factors::of(n as i64).second_largest_prime() <= 97, "{n}");
     }
 }

@@ -1,4 +1,6 @@
 mod divisors;
+#[path = "../../../benches/compare/hard_boards.rs"]
+mod hard_boards;
 mod lookahead;
 #[path = "../../../tests/naive/mod.rs"]
 mod naive;
