@@ -72,15 +72,6 @@ impl Backend {
         Ok(client.clone())
     }
 
-    /// The reach needed to rank the moves from `n`. No move takes more than half, so far
-    /// past the table none of them lands in it.
-    pub fn reach_of_moves(&self, n: i64) -> i64 {
-        match *self {
-            Self::Local { limit, .. } if n - n / 2 > limit.into() => 1,
-            _ => n,
-        }
-    }
-
     /// What to tell the user about a failed call.
     pub fn failure(&self, status: Status) -> anyhow::Error {
         let message = printable(status.message());

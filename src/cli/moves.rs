@@ -7,7 +7,7 @@ use anstyle::Style;
 
 use super::backend::{Backend, Where};
 use super::output::{BLUNDER, Format, HEADING, or, width};
-use super::review::{Mistake, caveat};
+use super::review::Mistake;
 use crate::proto::{ListMovesRequest, Move};
 use crate::service::MAX_ITEMS;
 use crate::typed;
@@ -39,6 +39,7 @@ impl Moves {
             let heading = format!("{:>take$}  {:>after$}  winner  moves left", "take", "leaves");
             out.remark(HEADING, board("board") + &heading)?;
         }
+        let mut is_past_table = false;
         for n in self.boards.into_iter().flatten() {
             let (moves, mut cell) = (list(&mut backend, n).await?, board(&n.to_string()));
             if moves.is_empty() {
@@ -47,7 +48,8 @@ impl Moves {
                     format!("{cell}There is no move from 1, so Alice has lost."),
                 )?;
             }
-            for (place, listed) in moves.iter().enumerate() {
+            is_past_table |= moves.iter().any(|listed| listed.moves_left.is_none());
+            for listed in &moves {
                 out.print(listed, |out| {
                     let winner = out.player(listed.expected_winner());
                     let (cell, left) =
@@ -61,14 +63,14 @@ impl Moves {
                         write!(out, "  {}", out.paint(BLUNDER, "blunder"))?;
                     } else if let Some(slip) = Mistake::of(listed) {
                         write!(out, "  {}", out.paint(slip.style(), slip))?;
-                    } else if place == 0 && moves.iter().any(|one| one.moves_left.is_none()) {
-                        let wins = listed.expected_winner == listed.player;
-                        write!(out, "  past the table: {}", caveat(wins))?;
                     }
                     writeln!(out)
                 })?;
             }
             out.flush()?;
+        }
+        if is_past_table {
+            out.note_past_table()?;
         }
         Ok(())
     }
@@ -76,7 +78,7 @@ impl Moves {
 
 /// Every move from `n`, best first.
 pub async fn list(backend: &mut Backend, n: i64) -> anyhow::Result<Vec<Move>> {
-    let mut client = backend.client(backend.reach_of_moves(n))?;
+    let mut client = backend.client(n)?;
     let mut request = ListMovesRequest { n, page_size: MAX_ITEMS as i32, ..Default::default() };
     let mut moves = Vec::new();
     loop {

@@ -9,6 +9,7 @@ pub enum Strategy {
     TakeLargest,
     Random,
     Lookahead,
+    Caller,
 }
 
 impl Strategy {
@@ -19,6 +20,7 @@ impl Strategy {
             Self::TakeLargest => proto::Strategy::TakeLargest,
             Self::Random => proto::Strategy::Random,
             Self::Lookahead => proto::Strategy::Lookahead,
+            Self::Caller => proto::Strategy::Caller,
         })
     }
 }
@@ -75,6 +77,7 @@ mod tests {
     fn the_page_offers_every_strategy() {
         let setup = include_str!("../../web/setup.js");
         for (name, _) in schema_values("Strategy", "STRATEGY_") {
+            let name = name.replace("caller", "you");
             assert!(
                 setup.contains(&format!("[\"{name}\", ")),
                 "SIDES in web/setup.js lacks {name}"

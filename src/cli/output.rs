@@ -84,6 +84,16 @@ impl Output {
         }
     }
 
+    /// Ends the output of a command that went past the table. Scripts read the rows, so the note
+    /// stays out of stdout.
+    pub fn note_past_table(&mut self) -> io::Result<()> {
+        self.flush()?;
+        if let Form::People = self.form {
+            let _ = writeln!(io::stderr(), "Past the table, the best take is a search's choice.");
+        }
+        Ok(())
+    }
+
     pub fn paint<T: Display>(&self, style: Style, text: T) -> Painted<T> {
         Painted(self.colour.then_some(style), text)
     }

@@ -2,14 +2,14 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use futures_util::TryStreamExt;
 
 use super::backend::{Backend, Where};
 use super::names::{Side, Strategy};
 use super::output::{BLUNDER, Output, Painted, SLIP, count_moves, printable};
-use super::review::{Mistake, caveat};
-use super::{moves, stdin};
+use super::review::Mistake;
+use super::{BadUsage, moves, stdin};
 use crate::game::Board;
 use crate::proto::play_game_response::Event;
 use crate::proto::{Move, PlayGameRequest, Player, SolveRequest};
@@ -37,6 +37,10 @@ pub struct Play {
 
 impl Play {
     pub async fn run(self) -> anyhow::Result<()> {
+        ensure!(
+            self.against != Strategy::Caller,
+            BadUsage("the caller is you; choose another strategy for --against".to_owned())
+        );
         let backend = Backend::open(&self.backend).await?;
         let mut game =
             Game { options: self, backend, out: Output::for_people(), history: Vec::new() };
@@ -121,14 +125,14 @@ impl Game {
     /// Strategies depend on the board alone, so each round is asked as a new game, and
     /// the limit on an opening's length puts none on this one.
     async fn advance(&mut self, take: Option<i64>) -> anyhow::Result<()> {
-        let (n, strategy) = (self.board().get(), self.options.against.number());
+        let (n, you, opponent) = (self.board().get(), Strategy::Caller, self.options.against);
+        let (first, second) = if take.is_some() { (you, opponent) } else { (opponent, you) };
         let request = PlayGameRequest {
             n,
-            alice_strategy: strategy,
-            bob_strategy: strategy,
+            alice_strategy: first.number(),
+            bob_strategy: second.number(),
             seed: self.options.seed,
             opening: take.into_iter().collect(),
-            max_moves: if take.is_some() { 2 } else { 1 },
             ..Default::default()
         };
         let mut client = self.backend.client(n)?;
@@ -149,14 +153,15 @@ impl Game {
 
     async fn hint(&mut self) -> anyhow::Result<()> {
         let n = self.board().get();
-        let request = SolveRequest { n, look_ahead: true, ..Default::default() };
+        let request = SolveRequest { n, ..Default::default() };
         let answer = self.backend.client(n)?.solve(request).await;
         let answer = answer.map_err(|status| self.backend.failure(status))?.into_inner();
         let (take, wins) = (answer.best_take(), answer.alice_wins());
         let hint = match (wins, answer.game_length.map(|length| count_moves(length.into()))) {
             (true, Some(length)) => format!("Take {take}: you win in {length}."),
             (false, Some(length)) => format!("Take {take} to hold out for {length}."),
-            (_, None) => format!("Take {take}: it looks best to a search, and {}.", caveat(wins)),
+            (true, None) => format!("Take {take}: you keep the win."),
+            (false, None) => format!("Take {take} to hold out."),
         };
         Ok(writeln!(self.out, "{}{hint}", if wins { "" } else { "Perfect play beats you. " })?)
     }
@@ -200,11 +205,8 @@ impl Game {
             };
             blunders += 1;
             let which = if blunders == 1 { "Your first" } else { "Another" };
-            let verdict = if played.moves_left.is_some() { "wins" } else { caveat(true) };
-            self.out.remark(
-                BLUNDER,
-                format!("{which} blunder was {what}, where {missed} {verdict}."),
-            )?;
+            self.out
+                .remark(BLUNDER, format!("{which} blunder was {what}, where {missed} wins."))?;
         }
         if blunders == 0 {
             writeln!(self.out, "You made no blunder.")?;

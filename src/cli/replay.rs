@@ -11,7 +11,7 @@ use super::backend::{Backend, Where};
 use super::names::Strategy;
 use super::output::{Format, HEADING, Output, colour_of, count_moves, width};
 use super::resume::{Failure, GIVE_UP_AFTER, ResumingGame};
-use super::review::{Review, caveat};
+use super::review::Review;
 use crate::game::Board;
 use crate::proto::play_game_response::Event;
 use crate::proto::{GameStarted, Move, PlayGameRequest, PlayGameResponse};
@@ -31,7 +31,7 @@ pub struct Replay {
     /// How Bob plays
     #[arg(long, value_name = "STRATEGY", default_value = "optimal", ignore_case = true)]
     bob: Strategy,
-    /// Takes to play first, like 1,5; give a whole game to have it annotated
+    /// Takes to play first, like 1,5; with --alice caller --bob caller, only these are judged
     #[arg(long, value_name = "TAKES", value_delimiter = ',', allow_negative_numbers = true, value_parser = typed::listed_take)]
     opening: Vec<i64>,
     /// The seed of random play; the same seed gives the same game
@@ -55,12 +55,6 @@ impl Replay {
         let n = self.n.get();
         let crawls = [self.alice, self.bob] == [Strategy::TakeOne; 2];
         let mut chart = Chart::new(n, if crawls { n } else { 9999 }, self.opening.len());
-        chart.better_flags = match [self.alice, self.bob].map(|side| side == Strategy::Optimal) {
-            [true, true] => Some("--alice lookahead --bob lookahead"),
-            [true, false] => Some("--alice lookahead"),
-            [false, true] => Some("--bob lookahead"),
-            [false, false] => None,
-        };
         let request = PlayGameRequest {
             n,
             alice_strategy: self.alice.number(),
@@ -75,6 +69,7 @@ impl Replay {
         let mut game = game.map_err(|status| backend.failure(status))?;
         let mut out =
             self.format.open(if self.format.csv { "Move" } else { "PlayGameResponse" })?;
+        let (mut moves, mut board) = (0, n);
         loop {
             let mut next = pin!(game.next());
             let event = match futures_util::poll!(&mut next) {
@@ -90,6 +85,7 @@ impl Replay {
                     backend.failure(status).context(format!("no move for {GIVE_UP_AFTER:?}"))
                 }
             })?;
+            let Some(event) = event else { break };
             match (self.format.csv, event) {
                 (true, Event::Move(played)) => out.print(&played, |_| Ok(()))?,
                 (true, _) => {}
@@ -98,19 +94,18 @@ impl Replay {
                 })?,
             }
             match event {
-                Event::Finished(_) => return Ok(out.flush()?),
-                // The stream is cut here and not by the server, so a resumed one needs no count.
-                Event::Move(last) if last.number == self.max_moves && last.after > 1 => {
-                    let moves = count_moves(last.number);
-                    chart.foot(
-                        &mut out,
-                        &format!("The game stops at {} after {moves}.", last.after),
-                    )?;
-                    return Ok(out.flush()?);
-                }
-                _ => {}
+                Event::Started(_) => {}
+                Event::Move(played) => (moves, board) = (played.number, played.after),
+                Event::Finished(_) => return Ok(chart.end(&mut out)?),
+            }
+            // The stream is cut here and not by the server, so a resumed one needs no count.
+            if moves > 0 && moves == self.max_moves && board > 1 {
+                break;
             }
         }
+        let moves = count_moves(moves);
+        out.remark(Style::new(), format!("\nThe game stops at {board} after {moves}."))?;
+        Ok(chart.end(&mut out)?)
     }
 }
 
@@ -121,10 +116,8 @@ struct Chart {
     take: usize,
     board: usize,
     opening: usize,
-    /// For the sides that play `optimal`, which past the table promises less than its name.
-    better_flags: Option<&'static str>,
     review: Review,
-    caveat: &'static str,
+    is_past_table: bool,
 }
 
 impl Chart {
@@ -136,9 +129,8 @@ impl Chart {
             take,
             board: width("board", first),
             opening,
-            better_flags: None,
             review: Review::default(),
-            caveat: "",
+            is_past_table: false,
         }
     }
 
@@ -148,17 +140,18 @@ impl Chart {
             Event::Move(played) => self.row(out, played),
             Event::Finished(end) => {
                 let (winner, moves) = (out.player(end.winner()), count_moves(end.move_count));
-                self.foot(out, &format!("{winner} wins after {moves}."))
+                writeln!(out, "\n{winner} wins after {moves}.")
             }
         }
     }
 
-    fn foot(&self, out: &mut Output, result: &str) -> io::Result<()> {
-        out.remark(Style::new(), format!("\n{result}"))?;
+    /// Sums up each side's mistakes.
+    fn end(&self, out: &mut Output) -> io::Result<()> {
+        let seen = if self.is_past_table { " that the table can see" } else { "" };
         for (side, made) in self.review.sides() {
-            out.remark(Style::new(), format!("{} made {made}{}.", out.player(side), self.caveat))?;
+            out.remark(Style::new(), format!("{} made {made}{seen}.", out.player(side)))?;
         }
-        Ok(())
+        if self.is_past_table { out.note_past_table() } else { out.flush() }
     }
 
     fn head(&mut self, out: &mut Output, started: GameStarted) -> io::Result<()> {
@@ -168,19 +161,8 @@ impl Chart {
             let moves = count_moves(length.into());
             writeln!(out, "With perfect play from {first}, {winner} wins in {moves}.\n")?;
         } else {
-            self.caveat = " that the table can see";
-            write!(out, "{winner} can force a win from {first}.")?;
-            if let Some(flags) = self.better_flags {
-                write!(
-                    out,
-                    " Past the table the strategy optimal is not perfect: {flags} comes closer."
-                )?;
-            }
-            writeln!(
-                out,
-                "\nPast the table no slip can be seen, and a good take {}.\n",
-                caveat(true)
-            )?;
+            self.is_past_table = true;
+            writeln!(out, "{winner} can force a win from {first}.\n")?;
         }
         let heading = format!(
             "{:>number$}  player  {:>take$}  {:>board$}  log scale",

@@ -41,8 +41,8 @@ impl ResumingGame {
         Ok(Self { client, request, pace, stream, started: false })
     }
 
-    /// The next event of the unbroken game. Do not ask again after `Finished`.
-    pub async fn next(&mut self) -> Result<Event, Failure> {
+    /// The next event of the unbroken game, or `None` at its end.
+    pub async fn next(&mut self) -> Result<Option<Event>, Failure> {
         let mut last_failure = lost("the stream fell silent");
         let (mut patience, mut retry) = (self.pace + GIVE_UP_AFTER, FIRST_RETRY);
         loop {
@@ -67,7 +67,7 @@ impl ResumingGame {
         }
     }
 
-    async fn read(&mut self) -> Result<Event, Status> {
+    async fn read(&mut self) -> Result<Option<Event>, Status> {
         let stream = match &mut self.stream {
             Some(stream) => stream,
             broken => {
@@ -83,12 +83,12 @@ impl ResumingGame {
                     if let Event::Move(played) = event {
                         self.request.resume_after = Some(played);
                     }
-                    return Ok(event);
+                    return Ok(Some(event));
                 }
                 None => {}
             }
         }
-        Err(lost("the stream ended before the game"))
+        Ok(None)
     }
 }
 

@@ -48,15 +48,6 @@ impl Mistake {
     }
 }
 
-/// What can be said of a sound take past the table.
-pub fn caveat(wins: bool) -> &'static str {
-    if wins {
-        "keeps the win, but may not be the fastest"
-    } else {
-        "may not be the longest defence"
-    }
-}
-
 impl Review {
     pub fn judge(&mut self, played: &Move) -> Option<Mistake> {
         let mistake = Mistake::of(played)?;

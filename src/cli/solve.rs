@@ -8,7 +8,6 @@ use anyhow::Context;
 use super::backend::{Backend, Where};
 use super::names::MethodName;
 use super::output::{Format, HEADING, Output, or, printable, width};
-use super::review::caveat;
 use super::{BadUsage, stdin};
 use crate::proto::{BatchSolveRequest, SolveRequest, SolveResponse};
 use crate::service::MAX_ITEMS;
@@ -25,7 +24,7 @@ pub struct Solve {
     /// Say why the winner wins
     #[arg(long)]
     explain: bool,
-    /// Past the table, search for a faster win or a longer defence, as the lookahead strategy does
+    /// Past the table, search longer for the best take, as the lookahead strategy does
     #[arg(long)]
     look_ahead: bool,
     #[command(flatten)]
@@ -71,12 +70,7 @@ impl Solve {
         }
         solver.out.flush()?;
         if solver.columns.is_past_table {
-            // Scripts read the rows, so this stays out of stdout.
-            let (winning, losing) = (caveat(true), caveat(false));
-            let _ = writeln!(
-                io::stderr(),
-                "Past the table a take {winning}; in a lost game it {losing}."
-            );
+            solver.out.note_past_table()?;
         }
         Ok(())
     }
@@ -116,12 +110,7 @@ impl Solver {
     }
 
     async fn solve(&mut self, numbers: Vec<i64>) -> anyhow::Result<()> {
-        // The table method must fail as a server does, naming the same limit. Lookahead estimates
-        // from the table's end.
-        let needs_all = self.method == Some(MethodName::Table) || self.look_ahead;
-        let reach = |&n| if needs_all { n } else { self.backend.reach_of_moves(n) };
-        let reach = numbers.iter().map(reach).max().unwrap_or(1);
-        let mut client = self.backend.client(reach)?;
+        let mut client = self.backend.client(numbers.iter().copied().max().unwrap_or(1))?;
         if self.method.is_none() && !self.explain && !self.look_ahead {
             let answer = client.batch_solve(BatchSolveRequest { numbers }).await;
             let results =

@@ -72,15 +72,7 @@ fn advice(solution: &Solution) -> String {
         (Player::Bob, true) => "Alice holds out longest by taking",
         (Player::Bob, false) => "Alice can resist by taking",
     };
-    let advice = format!("{claim} {take}, which leaves {after}.");
-    if solution.length.is_some() {
-        return advice;
-    }
-    let best = if solution.winner == Player::Alice { "fastest" } else { "longest defence" };
-    format!(
-        "{advice} The board is past the table, so the game's length is unknown, and that take may \
-         not be the {best}."
-    )
+    format!("{claim} {take}, which leaves {after}.")
 }
 
 fn count(count: usize, noun: &str) -> String {

@@ -15,8 +15,9 @@ mod table;
 
 pub use board::{Board, IllegalTake, Player};
 pub use explain::explain;
-pub use ranking::{Move, ranked_moves};
-pub use replay::{BadResume, Event, Opening, Players, Replay};
+pub use lookahead::Effort;
+pub use ranking::{Move, best_take, best_take_with, ranked_moves};
+pub use replay::{BadResume, Event, NextMove, Opening, Players, Replay};
 pub use solve::{BeyondLimit, Solution, SolveMethod, solve};
 pub use strategy::Strategy;
 pub use table::Table;

@@ -3,60 +3,65 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::lookahead::{self, Effort, Estimator};
 use super::{Board, Player, Table};
 
 /// A move's place in the ranking. Smaller is better.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
+    /// Past the table the search's take leads, since it has seen further than an estimate does.
+    follows_best: bool,
     loses: bool,
     /// The winner wants few moves left and the loser many, so a losing move has it negated.
-    moves_left: i16,
+    moves_left: i32,
     /// Ties go to the winner's largest take, so a winning move has it negated.
     take: i64,
 }
 
-fn rank(table: &Table, board: Board, take: i64) -> Rank {
-    let after = board.after(take);
-    // Unknown counts as longer than any known length.
-    let moves_left = table.length(after).map_or(i16::MAX, i16::from);
-    if after.is_won() {
-        Rank { loses: true, moves_left: -moves_left, take }
-    } else {
-        Rank { loses: false, moves_left, take: -take }
+impl Rank {
+    fn new(board: Board, take: i64, length: impl Fn(Board) -> i32) -> Self {
+        let after = board.after(take);
+        if after.is_won() {
+            Self { follows_best: true, loses: true, moves_left: -length(after), take }
+        } else {
+            Self { follows_best: true, loses: false, moves_left: length(after), take: -take }
+        }
     }
 }
 
 /// The first-ranked take, or `None` when the game is over.
 pub fn best_take(table: &Table, board: Board) -> Option<i64> {
-    let cached = usize::try_from(board.get()).ok().and_then(|n| table.best_takes.get(n));
+    best_take_with(table, board, Effort::QUICK)
+}
+
+/// The best take in the table, and past it the best that a search with this `effort` finds.
+pub fn best_take_with(table: &Table, board: Board, effort: Effort) -> Option<i64> {
+    let table = table.for_ranking(board);
+    let Some(length) = table.length(board) else {
+        return lookahead::take(table, board, effort);
+    };
+    let cached = table.best_takes.get(board.get() as usize);
     if let Some(take @ 1..) = cached.map(|take| take.load(Relaxed)) {
         return Some(take.into());
     }
-    let take = find_best_take(table, board)?;
+    let take = take_that_leaves(table, board, length.checked_sub(1)?)?;
     if let (Some(cached), Ok(take)) = (cached, take.try_into()) {
         cached.store(take, Relaxed);
     }
     Some(take)
 }
 
-fn find_best_take(table: &Table, board: Board) -> Option<i64> {
-    if board.is_over() {
-        return None;
-    }
+/// The first-ranked of the takes that leave a game of this `length`.
+fn take_that_leaves(table: &Table, board: Board, length: u8) -> Option<i64> {
+    let fits = |&take: &i64| table.length(board.after(take)) == Some(length);
     // Takes that need no factoring, in the order that wins ties: the winner's largest first,
     // or the loser's smallest.
     let odd = board.odd_part();
     let small_divisors = (1..64).step_by(2).filter(|divisor| odd % divisor == 0);
     let mut favourites =
         small_divisors.map(|small| if board.is_won() { odd / small } else { small });
-    let moves_left = |&take: &i64| table.length(board.after(take));
-    let first = match table.length(board) {
-        // Nothing beats a move that achieves the board's own length.
-        Some(length) => favourites.find(|take| moves_left(take) == Some(length - 1)),
-        // The winner's other takes stay past the table too, and no defence is longer.
-        None => favourites.next().filter(|take| moves_left(take).is_none()),
-    };
-    first.or_else(|| board.odd_takes().min_by_key(|&take| rank(table, board, take)))
+    let rank = |&take: &i64| Rank::new(board, take, |_| length.into());
+    favourites.find(fits).or_else(|| board.odd_takes().filter(fits).min_by_key(rank))
 }
 
 /// The moves at these `places` of the ranking, and the number of moves in all.
@@ -66,7 +71,13 @@ pub fn ranked_moves(
     board: Board,
     places: Range<usize>,
 ) -> (Vec<Move>, usize) {
-    let mut ranks: Vec<_> = board.takes().map(|take| rank(table, board, take)).collect();
+    let best = best_take(table, board);
+    let estimator = Estimator::new(table.for_ranking(board));
+    let rank = |take| Rank {
+        follows_best: Some(take) != best,
+        ..Rank::new(board, take, |after| estimator.length(after))
+    };
+    let mut ranks: Vec<_> = board.takes().map(rank).collect();
     let total = ranks.len();
     // A board can have 161,279 moves, so only those asked for are sorted.
     if places.end < total {
@@ -79,7 +90,6 @@ pub fn ranked_moves(
     let page = ranks.get_mut(places.start..).unwrap_or_default();
     page.sort_unstable();
 
-    let best = best_take(table, board);
     let judge = |rank: &Rank| Move::judge(table, player, board, rank.take.abs(), || best);
     (page.iter().map(judge).collect(), total)
 }

@@ -33,11 +33,12 @@ impl Opening {
     }
 }
 
-/// How the game goes on after the opening.
+/// How the game goes on after the opening. It stops at the turn of a side that has no strategy,
+/// since the caller plays that one.
 #[derive(Clone, Copy, Debug)]
 pub struct Players {
-    pub alice: Strategy,
-    pub bob: Strategy,
+    pub alice: Option<Strategy>,
+    pub bob: Option<Strategy>,
     pub seed: u64,
 }
 
@@ -61,15 +62,14 @@ pub enum BadResume {
     },
 }
 
-/// Yields `Started`, the moves, then `Finished`, each computed when it is asked for.
+/// Yields `Started`, the moves, then `Finished` if the game is over. Each is computed when it is
+/// asked for.
 pub struct Replay {
     table: Arc<Table>,
     opening: Opening,
     players: Players,
     board: Board,
     played: i64,
-    /// The next take, if it was chosen elsewhere.
-    chosen: Option<i64>,
     started: bool,
     finished: bool,
 }
@@ -77,16 +77,7 @@ pub struct Replay {
 impl Replay {
     pub fn new(table: Arc<Table>, opening: Opening, players: Players) -> Self {
         let board = opening.first;
-        Self {
-            table,
-            opening,
-            players,
-            board,
-            played: 0,
-            chosen: None,
-            started: false,
-            finished: false,
-        }
+        Self { table, opening, players, board, played: 0, started: false, finished: false }
     }
 
     /// Skips to just after move `number`, which left `after` on the board.
@@ -105,32 +96,29 @@ impl Replay {
         }
     }
 
-    /// Whether the next event is a move.
-    pub fn is_mid_game(&self) -> bool {
-        self.started && !self.board.is_over()
+    pub fn table(&self) -> &Arc<Table> {
+        &self.table
     }
 
-    /// The choice of the next take, if that is slow. It can then be made on another thread, and
-    /// given to [`Self::set_choice`].
-    pub fn slow_choice(&self) -> Option<impl FnOnce() -> Option<i64> + use<>> {
-        let (strategy, board, seed) = (self.strategy(), self.board, self.players.seed);
-        if !strategy.is_slow(&self.table, board) || self.opening.take_after(self.played).is_some() {
+    /// The next event, if that is a move. It can be played on any thread, and is then given to
+    /// [`Self::advance`].
+    pub fn next_move(&self) -> Option<NextMove> {
+        if !self.started || self.board.is_over() {
             return None;
         }
-        let table = Arc::clone(&self.table);
-        Some(move || strategy.choose(&table, board, seed))
+        let player = Player::on_turn(self.played);
+        let choice = match (self.opening.take_after(self.played), player) {
+            (Some(take), _) => Choice::Given(take),
+            (None, Player::Alice) => Choice::By(self.players.alice?),
+            (None, Player::Bob) => Choice::By(self.players.bob?),
+        };
+        Some(NextMove { player, board: self.board, choice, seed: self.players.seed })
     }
 
-    /// Has the next move made with `take`, which is what [`Self::slow_choice`] chose.
-    pub fn set_choice(&mut self, take: Option<i64>) {
-        self.chosen = take;
-    }
-
-    fn strategy(&self) -> Strategy {
-        match Player::on_turn(self.played) {
-            Player::Alice => self.players.alice,
-            Player::Bob => self.players.bob,
-        }
+    pub fn advance(&mut self, played: Move) -> Event {
+        self.board = played.after;
+        self.played += 1;
+        Event::Moved { number: self.played, played }
     }
 }
 
@@ -138,27 +126,53 @@ impl Iterator for Replay {
     type Item = Event;
 
     fn next(&mut self) -> Option<Event> {
-        let (table, board) = (&*self.table, self.board);
-        let player = Player::on_turn(self.played);
-        if self.finished {
-            return None;
-        }
+        let (board, player) = (self.board, Player::on_turn(self.played));
         if !self.started {
             self.started = true;
-            let expected_winner = player.winner_from(board);
-            return Some(Event::Started { board, expected_winner, length: table.length(board) });
+            let (expected_winner, length) = (player.winner_from(board), self.table.length(board));
+            return Some(Event::Started { board, expected_winner, length });
         }
-        if board.is_over() {
+        if board.is_over() && !self.finished {
             self.finished = true;
             return Some(Event::Finished { winner: player.other(), move_count: self.played });
         }
-        let take = match self.opening.take_after(self.played).or(self.chosen.take()) {
-            Some(take) => take,
-            None => self.strategy().choose(table, board, self.players.seed)?,
+        let played = self.next_move()?.play(&self.table);
+        Some(self.advance(played))
+    }
+}
+
+/// A move that is still to be chosen and judged.
+#[derive(Clone, Copy)]
+pub struct NextMove {
+    player: Player,
+    board: Board,
+    choice: Choice,
+    seed: u64,
+}
+
+#[derive(Clone, Copy)]
+enum Choice {
+    Given(i64),
+    By(Strategy),
+}
+
+impl NextMove {
+    /// Whether it may need a search, to choose its take or to name the one that a blunder missed.
+    pub fn is_slow(self, table: &Table) -> bool {
+        // An odd take is never a blunder.
+        let is_known_and_odd = match self.choice {
+            Choice::Given(take) => take % 2 == 1,
+            Choice::By(strategy) => strategy == Strategy::TakeOne,
         };
-        let played = Move::judge(table, player, board, take, || best_take(table, board));
-        self.board = played.after;
-        self.played += 1;
-        Some(Event::Moved { number: self.played, played })
+        !is_known_and_odd && !table.has(self.board)
+    }
+
+    pub fn play(self, table: &Table) -> Move {
+        let Self { player, board, choice, seed } = self;
+        let take = match choice {
+            Choice::Given(take) => take,
+            Choice::By(strategy) => strategy.choose(table, board, seed).expect("it is not over"),
+        };
+        Move::judge(table, player, board, take, || best_take(table, board))
     }
 }

@@ -1,6 +1,5 @@
 //! Who wins from a board, by each of the three methods.
 
-use super::ranking::best_take;
 use super::search::{self, search};
 use super::{Board, Player, Table};
 
@@ -60,10 +59,13 @@ impl SolveMethod {
 }
 
 /// Solves `board`. Without a `method`, the table decides where it can and parity elsewhere.
+///
+/// The `best_take` is given, since past the table it is a search of its own, with a choice of effort.
 pub fn solve(
     table: &Table,
     board: Board,
     method: Option<SolveMethod>,
+    best_take: Option<i64>,
 ) -> Result<Solution, BeyondLimit> {
     method.map_or(Ok(()), |method| method.check_reach(table, board))?;
     let length = table.length(board);
@@ -78,7 +80,7 @@ pub fn solve(
     Ok(Solution {
         board,
         winner: if won { Player::Alice } else { Player::Bob },
-        best_take: best_take(table, board),
+        best_take,
         length,
         evidence,
     })

@@ -4,8 +4,8 @@ use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
 use super::divisors::Factors;
-use super::ranking::best_take;
-use super::{Board, Table, lookahead};
+use super::ranking::{best_take, best_take_with};
+use super::{Board, Effort, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
@@ -27,15 +27,7 @@ impl Strategy {
             Self::TakeOne => Some(1),
             Self::TakeLargest => Some(board.get() / Factors::of(board.get()).smallest_prime()?),
             Self::Random => Some(random_take(board, seed)),
-            Self::Lookahead => lookahead::take(table, board, lookahead::WORK),
-        }
-    }
-
-    /// Whether the move from `board` may well take milliseconds.
-    pub fn is_slow(self, table: &Table, board: Board) -> bool {
-        match self {
-            Self::Optimal | Self::TakeOne | Self::TakeLargest | Self::Random => false,
-            Self::Lookahead => table.length(board).is_none(),
+            Self::Lookahead => best_take_with(table, board, Effort::LONG),
         }
     }
 }

@@ -18,6 +18,9 @@ pub struct Table {
     /// among these, and spends most of its moves there.
     pub(super) best_takes: Box<[AtomicU16]>,
     pub(super) profile: OnceLock<Profile>,
+    /// A very small table has too few boards to estimate from, so a larger one ranks the moves
+    /// past its end.
+    stand_in: Option<Box<Table>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -33,6 +36,7 @@ pub enum TableError {
 impl Table {
     pub const DEFAULT_LIMIT: u32 = 10_000_000;
     pub const MAX_LIMIT: u32 = i32::MAX as u32;
+    const STAND_IN_LIMIT: u32 = 1 << 16;
 
     /// Builds the table, telling `progress` now and then how many boards are done.
     pub fn build(limit: u32, progress: impl FnMut(usize) + Send) -> Result<Self, TableError> {
@@ -49,6 +53,17 @@ impl Table {
         if !(1..=Self::MAX_LIMIT).contains(&limit) {
             return Err(TableError::BadLimit(limit));
         }
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
+        pool.install(|| {
+            let mut table = Self::sieved(limit, progress)?;
+            if limit < Self::STAND_IN_LIMIT {
+                table.stand_in = Some(Self::sieved(Self::STAND_IN_LIMIT, |_| ())?.into());
+            }
+            Ok(table)
+        })
+    }
+
+    fn sieved(limit: u32, progress: impl FnMut(usize) + Send) -> Result<Self, TableError> {
         let bytes = limit as usize + 1;
         // Unlike a zeroed `Vec`, a mapping that cannot be had is an error, not an abort.
         let mut scores =
@@ -56,14 +71,23 @@ impl Table {
         // The sieve and the lookups jump about. This is a hint, so it may fail.
         #[cfg(target_os = "linux")]
         let _ = scores.advise(memmap2::Advice::HugePage);
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
-        pool.install(|| sieve::fill(&mut scores, sieve::block_for(bytes), progress));
+        sieve::fill(&mut scores, sieve::block_for(bytes), progress);
         let best_takes = (0..bytes.min(1 << 17)).map(|_| AtomicU16::new(0)).collect();
-        Ok(Self { scores, best_takes, profile: OnceLock::new() })
+        Ok(Self { scores, best_takes, profile: OnceLock::new(), stand_in: None })
     }
 
     pub fn limit(&self) -> u32 {
         (self.scores.len() - 1) as u32
+    }
+
+    /// Whether the length of `board` is known.
+    pub fn has(&self, board: Board) -> bool {
+        board.get() <= self.limit().into()
+    }
+
+    /// The table that ranks the moves from `board`.
+    pub(super) fn for_ranking(&self, board: Board) -> &Self {
+        self.stand_in.as_deref().filter(|_| !self.has(board)).unwrap_or(self)
     }
 
     /// The length of the game from `board`, or `None` past the table.

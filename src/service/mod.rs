@@ -14,10 +14,10 @@ use tokio::sync::{Notify, Semaphore};
 use tonic::{Request, Response, Result};
 
 pub use self::error::{Error, Limit};
-use self::limits::{Account, Budget, Pool, Purpose, Queue, estimates};
+use self::limits::{Account, Budget, Pool, Purpose, Queue, Reservation, estimates};
 pub use self::request::{MAX_ITEMS, MAX_PACE, few_enough};
 use self::stream::GameStream;
-use crate::game::{self, Board, SolveMethod, Strategy, Table};
+use crate::game::{self, Board, Effort, SolveMethod, Table};
 use crate::proto::{self, DivisorGameService};
 
 /// The largest request, after gzip is undone. A full batch or opening needs 100 KB, or 230 as JSON.
@@ -28,6 +28,8 @@ pub const MAX_REQUEST_BYTES: usize = 256 * 1024;
 const LIGHT_SEARCH: i64 = 50;
 const LIGHT_LIST: i64 = 1_000_000;
 const LIGHT_BATCH: usize = 512;
+/// How many boards past the table are searched in one step, which takes about a millisecond.
+const SEARCHES_PER_STEP: usize = 8;
 
 /// What the services of all connections have in common.
 pub struct Shared {
@@ -91,6 +93,37 @@ impl GameService {
         // Boxed, so that the future of a light call stays small.
         Ok(Response::new(Box::pin(job).await?))
     }
+
+    /// Finds the best takes from those of `boards` that lie past the table. It goes a step at a
+    /// time, so other callers get the pool in between, and the work ends with the call.
+    async fn search(&self, boards: &[Board], effort: Effort) -> Result<Searched, Error> {
+        let table = &self.shared.table;
+        let far: Vec<_> = boards.iter().copied().filter(|&board| !table.has(board)).collect();
+        let memory = self.account.reserve(far.len() * size_of::<(Board, i64)>())?;
+        let mut takes = Vec::with_capacity(far.len());
+        for step in far.chunks(SEARCHES_PER_STEP) {
+            let (table, step) = (Arc::clone(table), step.to_vec());
+            let search = move || -> Vec<_> {
+                step.iter().flat_map(|&board| game::best_take_with(&table, board, effort)).collect()
+            };
+            let job = Arc::clone(&self.pool).run_step(estimates::LOOKAHEAD_BYTES, search);
+            takes.extend(Box::pin(job).await?);
+        }
+        Ok(Searched { takes: takes.into_iter(), _memory: memory })
+    }
+}
+
+/// The best takes from a request's boards past the table, in the order of the request.
+struct Searched {
+    takes: std::vec::IntoIter<i64>,
+    _memory: Reservation,
+}
+
+impl Searched {
+    /// The best take from the request's next board.
+    fn best_take(&mut self, table: &Table, board: Board) -> Option<i64> {
+        if table.has(board) { game::best_take(table, board) } else { self.takes.next() }
+    }
 }
 
 #[tonic::async_trait]
@@ -102,10 +135,9 @@ impl DivisorGameService for GameService {
         let asked = request::solve(request.into_inner(), &self.shared.table)?;
         let n = asked.board.get();
         let is_search = asked.method == Some(SolveMethod::Search) && n > LIGHT_SEARCH;
-        let looks_ahead = asked.adviser.is_slow(&self.shared.table, asked.board);
-        let search = is_search.then(|| estimates::search_bytes(n));
-        let workspace = search.max(looks_ahead.then_some(estimates::LOOKAHEAD_BYTES));
-        self.compute(workspace, move |table| solve(table, &asked)).await
+        let workspace = is_search.then(|| estimates::search_bytes(n));
+        let searched = self.search(&[asked.board], asked.effort).await?;
+        self.compute(workspace, move |table| solve(table, &asked, searched)).await
     }
 
     type PlayGameStream = GameStream;
@@ -123,7 +155,8 @@ impl DivisorGameService for GameService {
         request: Request<proto::ListMovesRequest>,
     ) -> Result<Response<proto::ListMovesResponse>> {
         let asked = request::list(request.into_inner(), &self.shared.table)?;
-        let workspace = (asked.board.get() > LIGHT_LIST).then_some(estimates::RANKING_BYTES);
+        let is_light = asked.board.get() <= LIGHT_LIST && self.shared.table.has(asked.board);
+        let workspace = (!is_light).then_some(estimates::RANKING_BYTES);
         self.compute(workspace, move |table| Ok(list_moves(table, asked))).await
     }
 
@@ -134,15 +167,18 @@ impl DivisorGameService for GameService {
         let boards = request::batch(request.into_inner())?;
         let _memory = self.account.reserve(boards.capacity() * size_of::<Board>())?;
         let workspace = (boards.len() > LIGHT_BATCH).then(|| estimates::batch_bytes(boards.len()));
-        self.compute(workspace, move |table| batch_solve(table, &boards)).await
+        let searched = self.search(&boards, Effort::QUICK).await?;
+        self.compute(workspace, move |table| batch_solve(table, &boards, searched)).await
     }
 }
 
-fn solve(table: &Table, asked: &request::Solve) -> Result<proto::SolveResponse, Error> {
-    let mut solution = game::solve(table, asked.board, asked.method)?;
-    if asked.adviser != Strategy::Optimal {
-        solution.best_take = asked.adviser.choose(table, asked.board, 0);
-    }
+fn solve(
+    table: &Table,
+    asked: &request::Solve,
+    mut searched: Searched,
+) -> Result<proto::SolveResponse, Error> {
+    let best_take = searched.best_take(table, asked.board);
+    let solution = game::solve(table, asked.board, asked.method, best_take)?;
     let explanation = if asked.explain { game::explain(table, &solution) } else { String::new() };
     Ok(response::solution(&solution, explanation))
 }
@@ -150,8 +186,7 @@ fn solve(table: &Table, asked: &request::Solve) -> Result<proto::SolveResponse, 
 fn list_moves(table: &Table, asked: request::List) -> proto::ListMovesResponse {
     let next = asked.places.end;
     let (moves, total) = game::ranked_moves(table, asked.player, asked.board, asked.places);
-    let next_page_token =
-        (next < total).then(|| page_token::encode(next, asked.board, table.limit()));
+    let next_page_token = (next < total).then(|| page_token::encode(next, asked.board, table));
     proto::ListMovesResponse {
         moves: moves.into_iter().map(response::unnumbered).collect(),
         next_page_token: next_page_token.unwrap_or_default(),
@@ -159,10 +194,15 @@ fn list_moves(table: &Table, asked: request::List) -> proto::ListMovesResponse {
     }
 }
 
-fn batch_solve(table: &Table, boards: &[Board]) -> Result<proto::BatchSolveResponse, Error> {
+fn batch_solve(
+    table: &Table,
+    boards: &[Board],
+    mut searched: Searched,
+) -> Result<proto::BatchSolveResponse, Error> {
     let mut results = Vec::with_capacity(boards.len());
     for &board in boards {
-        results.push(response::solution(&game::solve(table, board, None)?, String::new()));
+        let solution = game::solve(table, board, None, searched.best_take(table, board))?;
+        results.push(response::solution(&solution, String::new()));
     }
     Ok(proto::BatchSolveResponse { results })
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::error::Error;
 use super::page_token;
 use crate::game::{
-    BadResume, Board, Opening, Player, Players, Replay, SolveMethod, Strategy, Table,
+    BadResume, Board, Effort, Opening, Player, Players, Replay, SolveMethod, Strategy, Table,
 };
 use crate::proto;
 
@@ -21,8 +21,7 @@ pub struct Solve {
     pub board: Board,
     pub method: Option<SolveMethod>,
     pub explain: bool,
-    /// Whose take is the answer's `best_take`.
-    pub adviser: Strategy,
+    pub effort: Effort,
 }
 
 pub fn solve(request: proto::SolveRequest, table: &Table) -> Result<Solve, Error> {
@@ -36,8 +35,8 @@ pub fn solve(request: proto::SolveRequest, table: &Table) -> Result<Solve, Error
     if let Some(method) = method {
         method.check_reach(table, board)?;
     }
-    let adviser = if request.look_ahead { Strategy::Lookahead } else { Strategy::Optimal };
-    Ok(Solve { board, method, explain: request.explain, adviser })
+    let effort = if request.look_ahead { Effort::LONG } else { Effort::QUICK };
+    Ok(Solve { board, method, explain: request.explain, effort })
 }
 
 pub struct Play {
@@ -86,7 +85,7 @@ pub fn list(request: proto::ListMovesRequest, table: &Table) -> Result<List, Err
         0 => DEFAULT_PAGE_SIZE,
         size => MAX_ITEMS.min(size as usize),
     };
-    let start = page_token::decode(&request.page_token, board, table.limit())?;
+    let start = page_token::decode(&request.page_token, board, table)?;
     Ok(List { board, player, places: start..start.saturating_add(size) })
 }
 
@@ -102,13 +101,15 @@ fn board(field: impl Display, n: i64) -> Result<Board, Error> {
     })
 }
 
-fn strategy(field: &str, number: i32) -> Result<Strategy, Error> {
+/// `None` is a side that the caller plays.
+fn strategy(field: &str, number: i32) -> Result<Option<Strategy>, Error> {
     Ok(match known(field, number)? {
-        proto::Strategy::Unspecified | proto::Strategy::Optimal => Strategy::Optimal,
-        proto::Strategy::TakeOne => Strategy::TakeOne,
-        proto::Strategy::TakeLargest => Strategy::TakeLargest,
-        proto::Strategy::Random => Strategy::Random,
-        proto::Strategy::Lookahead => Strategy::Lookahead,
+        proto::Strategy::Unspecified | proto::Strategy::Optimal => Some(Strategy::Optimal),
+        proto::Strategy::TakeOne => Some(Strategy::TakeOne),
+        proto::Strategy::TakeLargest => Some(Strategy::TakeLargest),
+        proto::Strategy::Random => Some(Strategy::Random),
+        proto::Strategy::Lookahead => Some(Strategy::Lookahead),
+        proto::Strategy::Caller => None,
     })
 }
 

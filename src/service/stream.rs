@@ -16,6 +16,7 @@ use super::limits::estimates::LOOKAHEAD_BYTES;
 use super::limits::{Queue, Reservation, scheduler};
 use super::request::Play;
 use super::{Error, GameService, Shared, response};
+use crate::game::{Move, NextMove};
 use crate::proto::PlayGameResponse;
 
 /// Moves are counted in runs of up to this many, since all cores share the counter.
@@ -29,8 +30,8 @@ pub struct GameStream {
     play: Play,
     pause: Option<BoxFuture<'static, ()>>,
     client_may_have_left: Arc<Notify>,
-    /// A slow take that the pool is choosing.
-    choice: Option<BoxFuture<'static, Result<Option<i64>, Error>>>,
+    /// A slow move that the pool is playing.
+    slow_move: Option<BoxFuture<'static, Result<Move, Error>>>,
     pool: Arc<Queue>,
     /// The moves sent since they were last counted.
     run: u64,
@@ -49,15 +50,15 @@ impl GameStream {
             play,
             pause: None,
             client_may_have_left: Arc::clone(&service.client_may_have_left),
-            choice: None,
+            slow_move: None,
             pool: Arc::clone(&service.pool),
             run: 0,
             moves_sent: moves_sent.clone(),
         })
     }
 
-    /// Waits out the pace, for a turn, and for the pool if the next take is slow to choose.
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
+    /// Waits out the pace and for a turn, and plays `next`: here, or in the pool if it is slow.
+    fn poll_move(&mut self, next: NextMove, cx: &mut Context<'_>) -> Poll<Result<Move, Error>> {
         if let Some(pause) = &mut self.pause {
             ready!(pause.as_mut().poll(cx));
             self.pause = None;
@@ -67,17 +68,17 @@ impl GameStream {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
-        if self.choice.is_none()
-            && let Some(choose) = self.play.replay.slow_choice()
-        {
-            self.choice = Some(Box::pin(Arc::clone(&self.pool).run_move(LOOKAHEAD_BYTES, choose)));
+        let table = self.play.replay.table();
+        if !next.is_slow(table) {
+            return Poll::Ready(Ok(next.play(table)));
         }
-        if let Some(choice) = &mut self.choice {
-            let take = ready!(choice.as_mut().poll(cx));
-            self.choice = None;
-            self.play.replay.set_choice(take?);
-        }
-        Poll::Ready(Ok(()))
+        let slow_move = self.slow_move.get_or_insert_with(|| {
+            let table = Arc::clone(table);
+            Box::pin(Arc::clone(&self.pool).run_step(LOOKAHEAD_BYTES, move || next.play(&table)))
+        });
+        let played = ready!(slow_move.as_mut().poll(cx));
+        self.slow_move = None;
+        Poll::Ready(played)
     }
 
     fn end_run(&mut self) {
@@ -89,23 +90,24 @@ impl Stream for GameStream {
     type Item = Result<PlayGameResponse, Status>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        if self.play.replay.is_mid_game() {
-            if self.play.max_moves == 0 {
-                return Poll::Ready(None);
-            }
-            let readiness = self.poll_ready(cx);
-            if readiness.is_pending() || self.run == LONGEST_RUN {
-                self.end_run();
-            }
-            ready!(readiness)?;
-            self.play.max_moves -= 1;
-            self.run += 1;
-            if !self.play.pace.is_zero() {
-                self.pause =
-                    Some(Box::pin(pause(self.play.pace, Arc::clone(&self.client_may_have_left))));
-            }
+        let Some(next) = self.play.replay.next_move() else {
+            return Poll::Ready(self.play.replay.next().map(|event| Ok(response::event(event))));
+        };
+        if self.play.max_moves == 0 {
+            return Poll::Ready(None);
         }
-        Poll::Ready(self.play.replay.next().map(|event| Ok(response::event(event))))
+        let played = self.poll_move(next, cx);
+        if played.is_pending() || self.run == LONGEST_RUN {
+            self.end_run();
+        }
+        let event = self.play.replay.advance(ready!(played)?);
+        self.play.max_moves -= 1;
+        self.run += 1;
+        if !self.play.pace.is_zero() {
+            self.pause =
+                Some(Box::pin(pause(self.play.pace, Arc::clone(&self.client_may_have_left))));
+        }
+        Poll::Ready(Some(Ok(response::event(event))))
     }
 }
 
@@ -135,7 +137,9 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_game_stops_soon_after_its_turn_and_leaves_its_slow_moves_to_the_pool() {
         let shared = Shared::new(Table::build(100, |_| ()).unwrap(), usize::MAX, 1);
-        for (strategy, expected) in [(Strategy::TakeOne, 31), (Strategy::Lookahead, 0)] {
+        for (strategy, expected) in
+            [(Strategy::TakeOne, 31), (Strategy::Optimal, 0), (Strategy::Random, 0)]
+        {
             let [alice_strategy, bob_strategy] = [strategy.into(); 2];
             let opened =
                 PlayGameRequest { n: i64::MAX, opening: vec![1; 33], ..Default::default() };

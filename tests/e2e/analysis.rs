@@ -33,7 +33,7 @@ async fn all_moves(client: &mut Client, n: i64, sizes: &[i32]) -> Vec<Move> {
 async fn moves_come_in_ranking_order_on_pages_of_any_size() {
     let server = Server::start("").await;
     let mut client = server.client().await;
-    let (wins, lengths) = (naive::wins(2600), naive::lengths(LIMIT));
+    let (wins, lengths) = (naive::wins(2600), naive::lengths(2600));
     for n in (1..=100).chain([720, 840, 1000, 1001, 1260, 1680, 2000, 2520]) {
         let moves = all_moves(&mut client, n as i64, &[1, 3, 2]).await;
         let ranking = naive::ranking(n, &wins, &lengths);
@@ -105,7 +105,7 @@ async fn the_longest_list_holds_each_move_once() {
     let takes: HashSet<_> = moves.iter().map(|listed| listed.take).collect();
     assert_eq!((moves.len(), takes.len()), (161_279, 161_279));
     assert!(takes.iter().all(|&take| take < MOST_MOVES && MOST_MOVES % take == 0));
-    assert!(moves.is_sorted_by_key(|m| if m.take % 2 == 1 { -m.take } else { m.take }));
+    assert!(moves.is_sorted_by_key(|listed| listed.blunder));
 }
 
 #[tokio::test]
@@ -139,7 +139,8 @@ async fn a_token_works_only_where_it_belongs() {
 async fn a_batch_gives_what_solve_gives() {
     let server = Server::start("").await;
     let mut client = server.client().await;
-    for numbers in [vec![], vec![7, 1, 1000, 7, 1001, i64::MAX], (1..=500).rev().collect()] {
+    let mixed = (1..60).flat_map(|n| [n, n << 40]).collect();
+    for numbers in [vec![], vec![7, 1, 1000, 7, 1001, i64::MAX], (1..=500).rev().collect(), mixed] {
         let batch =
             client.batch_solve(BatchSolveRequest { numbers: numbers.clone() }).await.unwrap();
         assert_eq!(batch.get_ref().results.len(), numbers.len());
@@ -148,7 +149,7 @@ async fn a_batch_gives_what_solve_gives() {
         }
     }
     // The widest answers still fit this client's default limit of 4 MiB.
-    let widest = client.batch_solve(BatchSolveRequest { numbers: vec![i64::MAX - 1; 10_000] });
+    let widest = client.batch_solve(BatchSolveRequest { numbers: vec![1 << 62; 10_000] });
     assert_eq!(widest.await.unwrap().get_ref().results.len(), 10_000);
 }
 
@@ -172,8 +173,9 @@ async fn bad_fields_are_named() {
 }
 
 #[tokio::test]
-async fn the_best_take_the_first_listed_and_the_first_played_agree() {
-    use proptest::prelude::*;
+async fn every_rpc_names_the_same_best_take() {
+    use proptest::prop_oneof;
+    use proptest::strategy::Strategy as _;
 
     let server = Server::start("").await;
     let mut client = server.client().await;
@@ -184,5 +186,11 @@ async fn the_best_take_the_first_listed_and_the_first_played_agree() {
         let played =
             moves(&play(&mut client, PlayGameRequest { max_moves: 1, ..game(n) }).await)[0];
         assert_eq!((best, Move { number: 1, ..listed }), (Some(played.take), played), "n = {n}");
+        let batch = client.batch_solve(BatchSolveRequest { numbers: vec![n] }).await.unwrap();
+        assert_eq!(batch.get_ref().results[0].best_take, best, "n = {n}");
+        if n > 2 && n % 2 == 0 {
+            let blunder = PlayGameRequest { opening: vec![2], ..game_of(n, Strategy::Caller) };
+            assert_eq!(moves(&play(&mut client, blunder).await)[0].missed_take, best, "n = {n}");
+        }
     }
 }

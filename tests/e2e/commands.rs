@@ -48,8 +48,8 @@ async fn solve_prints_aligned_rows() {
 async fn json_is_canonical() {
     for (args, expected) in [
         (
-            "solve 9223372036854775807",
-            r#"{"n":"9223372036854775807","winner":"PLAYER_BOB","aliceWins":false,"bestTake":"1","grundyValue":0,"method":"SOLVE_METHOD_PARITY"}"#,
+            "solve 9223372036854775783",
+            r#"{"n":"9223372036854775783","winner":"PLAYER_BOB","aliceWins":false,"bestTake":"1","grundyValue":0,"method":"SOLVE_METHOD_PARITY"}"#,
         ),
         (
             "moves 2",
@@ -102,51 +102,47 @@ async fn replay_marks_the_opening_and_slips_and_sums_them_up() {
     assert_in_order(&crawl, &["slips (moves ", ", …)."]);
 
     let past = run("replay 1000 --table-limit 999").await.success();
-    assert_in_order(
-        &past,
-        &["--alice lookahead --bob lookahead", "may not be the fastest", "that the table can see"],
-    );
+    assert_in_order(&past, &["can force a win", "that the table can see"]);
     assert!(!past.contains("perfect play"));
 }
 
 #[tokio::test]
-async fn every_command_shows_slips_and_says_what_it_cannot_know() {
+async fn every_command_shows_slips_and_where_a_game_stops() {
     let slip = "slip: wins in 11 moves, not 9; 1 is better";
-    let caveat = "keeps the win, but may not be the fastest";
     for (args, input, phrase) in [
         ("moves 24", "", slip),
         ("play 24", "3\n", slip),
-        ("moves 1001 --table-limit 9", "", "may not be the longest defence"),
-        ("moves 1000 --table-limit 9", "", caveat),
-        ("play 1000 --table-limit 9", "hint\n", caveat),
         ("solve 1000 --explain", "", "parity"),
-        (
-            "replay 1e18 --bob lookahead --max-moves 2 --table-limit 9",
-            "",
-            ": --alice lookahead comes",
-        ),
         ("replay 10 --max-moves 2", "", "The game stops at 4 after 2 moves."),
         ("replay 10 --max-moves 5", "", "Alice wins after 5 moves."),
+        ("replay 10 --alice caller", "", "The game stops at 10 after 0 moves."),
+        ("replay 10 --alice caller --opening 5", "", "The game stops at 4 after 2 moves."),
+        ("replay 10 --alice caller --bob caller --opening 5", "", "stops at 5 after 1 move."),
     ] {
-        let mut child = launch(args);
-        child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
-        assert_in_order(&Exit::of(child).await.success(), &[phrase]);
+        assert_in_order(&run_with_input(args, input.as_bytes()).await.success(), &[phrase]);
     }
-    assert!(run("solve 1000 --table-limit 9").await.stderr.contains(caveat));
-    assert_eq!(run("solve 1000").await.stderr, "");
 }
 
 #[tokio::test]
-async fn solve_and_the_hint_advise_what_lookahead_plays() {
-    let flags = "100000000 --table-limit 1e5";
+async fn a_command_says_once_that_it_went_past_the_table() {
+    for command in ["solve 1000 1001", "moves 1000 1001", "replay 1000"] {
+        let past = run(&format!("{command} --table-limit 9")).await;
+        assert_eq!(past.stderr, "Past the table, the best take is a search's choice.\n");
+        assert!(!past.stdout.contains("search"), "{past:?}");
+        assert_eq!(run(command).await.stderr, "");
+    }
+}
+
+#[tokio::test]
+async fn the_hint_and_the_review_name_the_take_that_solve_does() {
     let cell = |csv: String| csv.lines().nth(1).unwrap().split(',').nth(3).unwrap().to_owned();
-    let game = run(&format!("replay {flags} --alice lookahead --max-moves 1 --csv")).await;
-    let take = cell(game.success());
-    assert_ne!(cell(run(&format!("solve {flags} --csv")).await.success()), take);
-    assert_eq!(cell(run(&format!("solve {flags} --csv --look-ahead")).await.success()), take);
-    let mut child = launch(&format!("play {flags}"));
-    child.stdin.take().unwrap().write_all(b"hint\n").await.unwrap();
-    assert_in_order(&Exit::of(child).await.success(), &[&format!("Take {take}: ")]);
+    let take = cell(run("solve 1e8 --csv").await.success());
+    let game = run_with_input("play 1e8", b"hint\n2\n").await.success();
+    assert_in_order(&game, &[&format!("Take {take}: "), &format!("where {take} wins")]);
+
+    let advised = cell(run("solve 1e18 --csv --look-ahead").await.success());
+    let game = run("replay 1e18 --alice lookahead --max-moves 1 --csv").await;
+    assert_eq!(cell(game.success()), advised);
 }
 
 #[tokio::test]
@@ -167,9 +163,9 @@ async fn csv_has_the_schemas_names_exact_digits_and_empty_unknowns() {
     let moves = "number,player,before,take,after,expected_winner,moves_left,blunder,missed_take,moves_lost,better_take\n";
     for (args, header, rows) in [
         (
-            "solve 2^63-1",
+            "solve 2^63-25",
             answers,
-            "9223372036854775807,PLAYER_BOB,false,1,,0,SOLVE_METHOD_PARITY,\n",
+            "9223372036854775783,PLAYER_BOB,false,1,,0,SOLVE_METHOD_PARITY,\n",
         ),
         ("solve 1E1 --table-limit 9", answers, "10,PLAYER_ALICE,true,5,,1,SOLVE_METHOD_PARITY,\n"),
         ("solve -", answers, ""),
@@ -195,6 +191,8 @@ async fn the_process_answers_as_a_default_server_does() {
     for args in [
         "solve 1..25000 20000002 9999999..10000002 19999998..20000002 --json",
         "solve 20000000 --json",
+        "solve 1e18 2^63-1",
+        "moves 1e12",
         "solve 3 1e5 1e12 --explain --json",
         "solve 30 1e9 --method table",
         "solve 100000..100001 --method memoized-search --explain",
@@ -269,6 +267,7 @@ async fn bad_input_is_quoted_with_what_would_work() {
         ("solve 1e400", ["\"1e400\"", "too large"]),
         ("solve 20..1", ["\"20..1\"", "write 1..20"]),
         ("solve 5..", ["'5..'", "like 1..20"]),
+        ("play 9 --against caller", ["the caller is you", "--against"]),
         ("replay 9 --bob greedy", ["greedy", "take-largest"]),
         ("replay 2002 --opening 1,001", ["\"001\" has a leading zero", "1001"]),
         ("replay 10 --opening 5,2", ["move 2", "2 does not divide 5"]),

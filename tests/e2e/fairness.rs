@@ -39,3 +39,19 @@ async fn a_cheap_call_and_a_refusal_pass_a_queue_of_searches_or_games() {
         assert_eq!(cheap_ones, 2, "they waited behind {method}");
     }
 }
+
+#[tokio::test]
+async fn a_search_passes_batches_that_fill_the_pool() {
+    let mut server = Server::spawn(program(BINARY).env("RUST_LOG", "divisor_game=debug")).await;
+    let mut batches = Vec::new();
+    for _ in 0..std::thread::available_parallelism().unwrap().get() {
+        let mut connection = Http2::connect(server.address).await;
+        let batch = connection.start("BatchSolve", &[], framed(&slow_batch())).await;
+        batches.push((connection, batch));
+    }
+    let mut client = server.client().await;
+    for _ in 0..20 {
+        client.solve(solve(i64::MAX)).await.unwrap();
+        assert!(!server.log_line("peer=").await.contains("BatchSolve"));
+    }
+}

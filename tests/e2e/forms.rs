@@ -218,6 +218,16 @@ async fn every_form_has_the_same_answers_errors_and_metrics() {
 }
 
 #[tokio::test]
+async fn every_form_ends_ok_at_the_callers_turn() {
+    let server = Server::start(&format!("--allow-origin {ORIGIN}")).await;
+    let turn = json!({ "n": 10, "opening": [5], "aliceStrategy": "STRATEGY_CALLER" });
+    for form in STREAMING {
+        let (events, end) = Form(form).call(&server, "PlayGame", &turn, Options::default()).await;
+        assert_eq!((events.len(), &events[2]["move"]["after"], &*end), (3, &json!("4"), "ok"));
+    }
+}
+
+#[tokio::test]
 async fn every_form_keeps_a_deadline() {
     let server = Server::start(&format!("--allow-origin {ORIGIN}")).await;
     // Each of these has two primes near 2^31.5 to find, in a list that is heavy work.

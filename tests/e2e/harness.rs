@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use divisor_game::proto::play_game_response::Event;
 use divisor_game::proto::{
-    DivisorGameServiceClient, Move, PlayGameRequest, PlayGameResponse, SolveRequest, Strategy,
+    BatchSolveRequest, DivisorGameServiceClient, Move, PlayGameRequest, PlayGameResponse,
+    SolveRequest, Strategy,
 };
 #[cfg(unix)]
 use nix::sys::signal::{Signal, kill};
@@ -158,6 +159,20 @@ impl Server {
         assert!(refusal.get_details_error_info().unwrap().metadata.contains_key("limit"));
     }
 
+    /// The hundredths of a second of CPU that the server uses in half a second. Work that should
+    /// have stopped can only be seen over some time.
+    #[cfg(target_os = "linux")]
+    pub async fn busy_ticks(&self) -> u64 {
+        let stat = format!("/proc/{}/stat", self.child.id().unwrap());
+        let ticks = || -> u64 {
+            let stat = std::fs::read_to_string(&stat).unwrap();
+            stat.split(' ').skip(13).take(2).map(|field| field.parse::<u64>().unwrap()).sum()
+        };
+        let before = ticks();
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        ticks() - before
+    }
+
     /// A connection of its own.
     pub async fn channel(&self) -> Channel {
         let endpoint = Channel::from_shared(format!("http://{}", self.address)).unwrap();
@@ -191,6 +206,11 @@ impl HeldGame {
 
 pub fn solve(n: i64) -> SolveRequest {
     SolveRequest { n, ..Default::default() }
+}
+
+/// Every board has two primes near 2^31.5 to find, so it takes several seconds.
+pub fn slow_batch() -> BatchSolveRequest {
+    BatchSolveRequest { numbers: vec![3_037_000_493 * 3_037_000_453; 10_000] }
 }
 
 pub fn game(n: i64) -> PlayGameRequest {

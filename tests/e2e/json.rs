@@ -59,6 +59,16 @@ async fn every_rpc_answers_as_the_commands_print_it() {
 }
 
 #[tokio::test]
+async fn a_move_from_a_newer_replica_resumes_a_game() {
+    let server = Server::start("").await;
+    let (_, whole) = post(&server, "PlayGame", &[], r#"{"n": 10}"#).await;
+    let mut last = whole[2]["move"].clone();
+    last["addedLater"] = json!({ "deep": [1, "two"] });
+    let request = json!({ "n": 10, "resumeAfter": last }).to_string();
+    assert_eq!(post(&server, "PlayGame", &[], request).await, (200, whole[3..].to_vec()));
+}
+
+#[tokio::test]
 async fn numbers_are_read_exactly_however_they_are_written() {
     let server = Server::start("").await;
     for (written, n) in [
@@ -107,7 +117,6 @@ async fn a_bad_request_names_the_cause() {
         (&format!(r#"{{"opening": {:?}}}"#, [1; 10_001]), "INVALID_FIELD", "10001 items"),
         (r#"{"N": 4}"#, "INVALID_FIELD", "N is no field of PlayGameRequest, which has n, alice"),
         (&format!(r#"{{"{long}": 4}}"#), "INVALID_FIELD", "no field"),
-        (r#"{"resumeAfter": {"x": 1}}"#, "INVALID_FIELD", "resume_after.x is no field of Move"),
         (r#"{"bobStrategy": "random"}"#, "INVALID_FIELD", "STRATEGY_RANDOM"),
         (&format!(r#"{{"opening": "{long}"}}"#), "INVALID_FIELD", "opening is"),
         (r#"{"n": 4, "pace": 0.5}"#, "INVALID_FIELD", r#"like "0.5s""#),

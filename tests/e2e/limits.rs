@@ -61,6 +61,22 @@ async fn a_deadline_frees_the_slot_of_an_unread_game() {
     server.assert_free_slots(1).await;
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_batch_stops_searching_when_its_deadline_passes_or_its_caller_leaves() {
+    let server = Server::start("").await;
+    let mut connection = Http2::connect(server.address).await;
+    let batch = || framed(&slow_batch());
+    let end = connection.call("BatchSolve", &[("grpc-timeout", "200m")], batch()).await;
+    assert_error(&end, Code::DeadlineExceeded, "DEADLINE_PASSED");
+    assert!(server.busy_ticks().await < 10);
+
+    let (_answer, mut call) = connection.start("BatchSolve", &[], batch()).await;
+    eventually(async || (server.busy_ticks().await >= 10).then_some(())).await;
+    call.send_reset(h2::Reason::CANCEL);
+    assert!(server.busy_ticks().await < 10);
+}
+
 #[cfg(unix)]
 #[tokio::test]
 async fn a_client_that_freezes_or_dies_gives_everything_back() {
@@ -156,15 +172,7 @@ async fn out_of_file_descriptors_it_neither_spins_nor_stops() {
     }
     server.log_line("Too many open files").await;
 
-    // Spinning can only be seen over some time. It would take all 50 ticks.
-    let stat = format!("/proc/{}/stat", server.child.id().unwrap());
-    let ticks = || -> u64 {
-        let stat = std::fs::read_to_string(&stat).unwrap();
-        stat.split(' ').skip(13).take(2).map(|field| field.parse::<u64>().unwrap()).sum()
-    };
-    let before = ticks();
-    tokio::time::sleep(Duration::from_millis(500)).await;
-    assert!(ticks() - before < 5);
+    assert!(server.busy_ticks().await < 5);
 
     client.solve(solve(4)).await.unwrap();
     drop(crowd);

@@ -53,6 +53,38 @@ async fn a_recorded_game_is_annotated() {
 }
 
 #[tokio::test]
+async fn a_record_is_judged_and_no_more() {
+    let server = Server::start("").await;
+    let record = [5, 1, 1, 1, 1];
+    for count in 0..=record.len() {
+        let opening = record[..count].to_vec();
+        let request = PlayGameRequest { opening, ..game_of(10, Strategy::Caller) };
+        let events = play(&mut server.client().await, request).await;
+        assert_eq!(moves(&events).len(), count);
+        assert_eq!(matches!(events.last(), Some(Event::Finished(_))), count == record.len());
+    }
+}
+
+#[tokio::test]
+async fn the_caller_plays_a_side_turn_by_turn() {
+    let server = Server::start("").await;
+    let mut client = server.client().await;
+    let whole = play(&mut client, game_of(9, Strategy::TakeOne)).await;
+    let bob_strategy = Strategy::Caller.into();
+    let mut request = PlayGameRequest { bob_strategy, ..game_of(9, Strategy::TakeOne) };
+    let mut seen = play(&mut client, request.clone()).await;
+    assert_eq!(moves(&seen).len(), 1);
+    while !matches!(seen.last(), Some(Event::Finished(_))) {
+        request.resume_after = moves(&seen).pop();
+        request.opening = vec![1; moves(&seen).len() + 1];
+        let turn = play(&mut client, request.clone()).await;
+        assert_eq!(turn.len(), 2, "the caller's move, then the reply or the end");
+        seen.extend(turn);
+    }
+    assert_eq!(seen, whole);
+}
+
+#[tokio::test]
 async fn a_board_of_one_is_lost_without_a_move() {
     let server = Server::start("--table-limit 1").await;
     let bob = Player::Bob.into();
@@ -161,7 +193,7 @@ async fn bad_fields_are_named() {
     let resume = |resume_after| PlayGameRequest { resume_after, ..opened(10, &[2]) };
     for (request, field, phrase) in [
         (game(0), "n", "0 or missing"),
-        (PlayGameRequest { alice_strategy: 6, ..game(10) }, "alice_strategy", "only 0 to 5"),
+        (PlayGameRequest { alice_strategy: 7, ..game(10) }, "alice_strategy", "only 0 to 6"),
         (PlayGameRequest { bob_strategy: -1, ..game(10) }, "bob_strategy", "is -1"),
         (PlayGameRequest { max_moves: -1, ..game(10) }, "max_moves", "is -1"),
         (opened(20_000, &[1; 10_001]), "opening", "10001 items"),

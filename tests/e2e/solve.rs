@@ -14,14 +14,14 @@ async fn answers_follow_the_rules_in_and_past_the_table() {
     let server = Server::start("").await;
     let mut client = server.client().await;
     let last = 2 * LIMIT + 2;
-    let (wins, nim, lengths) = (naive::wins(last), naive::nim_values(last), naive::lengths(LIMIT));
+    let (wins, nim, lengths) = (naive::wins(last), naive::nim_values(last), naive::lengths(last));
     for n in 1..=last {
         let expected = SolveResponse {
             n: n as i64,
             winner: if wins[n] { Player::Alice } else { Player::Bob }.into(),
             alice_wins: Some(wins[n]),
             best_take: naive::ranking(n, &wins, &lengths).first().map(|&x| x as i64),
-            game_length: lengths.get(n).map(|&length| length.into()),
+            game_length: (n <= LIMIT).then_some(lengths[n].into()),
             grundy_value: Some(nim[n] as i32),
             method: if n <= LIMIT { SolveMethod::Table } else { SolveMethod::Parity }.into(),
             explanation: String::new(),
@@ -38,14 +38,16 @@ async fn answers_follow_the_rules_in_and_past_the_table() {
 async fn the_smallest_table_answers_the_largest_boards() {
     let server = Server::start("--table-limit 1").await;
     let mut client = server.client().await;
-    for (n, expected) in [
-        (1, (Player::Bob, None, Some(0))),
-        (2, (Player::Alice, Some(1), None)),
-        (i64::MAX - 1, (Player::Alice, Some(i64::MAX / 2), None)),
-        (i64::MAX, (Player::Bob, Some(1), None)),
+    for (n, winner, length) in [
+        (1, Player::Bob, Some(0)),
+        (2, Player::Alice, None),
+        (i64::MAX - 1, Player::Alice, None),
+        (i64::MAX, Player::Bob, None),
     ] {
         let answer = client.solve(solve(n)).await.unwrap().into_inner();
-        assert_eq!((answer.winner(), answer.best_take, answer.game_length), expected);
+        assert_eq!((answer.winner(), answer.game_length), (winner, length));
+        let is_sound = |take| take < n && n % take == 0 && take % 2 == 1;
+        assert!(answer.best_take.map_or(n == 1, is_sound), "{answer:?}");
     }
 }
 

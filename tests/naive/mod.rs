@@ -36,9 +36,9 @@ pub fn nim_values(limit: usize) -> Vec<u32> {
     values
 }
 
-/// The takes from `n`, best first, when only `lengths` are known.
+/// The takes from `n`, best first.
 pub fn ranking(n: usize, wins: &[bool], lengths: &[u8]) -> Vec<usize> {
-    let left = |x: &usize| lengths.get(n - x).map_or(1000, |&length| i32::from(length));
+    let left = |x: &usize| lengths[n - x];
     let (mut losing, mut winning): (Vec<_>, Vec<_>) = takes(n).partition(|x| wins[n - x]);
     winning.sort_by(|a, b| left(a).cmp(&left(b)).then(b.cmp(a)));
     losing.sort_by(|a, b| left(b).cmp(&left(a)).then(a.cmp(b)));

@@ -13,11 +13,31 @@ const RESIDUES: usize = 64;
 /// from. Like the slope, they were tuned in games from 63-bit boards.
 const CHOICES: [(u64, i32); 6] = [(3, 128), (5, 96), (7, 96), (9, 64), (11, 64), (13, 64)];
 
+/// Gives a length for every board: the table's where it has one, and a guess elsewhere.
+pub struct Estimator<'a> {
+    table: &'a Table,
+    profile: &'a Profile,
+}
+
+impl<'a> Estimator<'a> {
+    pub fn new(table: &'a Table) -> Self {
+        Self { table, profile: table.profile.get_or_init(|| Profile::of(table)) }
+    }
+
+    /// In the fixed point of [`MOVE`].
+    pub fn length(&self, board: Board) -> i32 {
+        match self.table.length(board) {
+            Some(length) => i32::from(length) * MOVE,
+            None => trend(board) + self.profile.0[board.get() as usize % RESIDUES],
+        }
+    }
+}
+
 /// For each residue, what the lengths at the table's end have beyond their [`trend`].
 pub struct Profile([i32; RESIDUES]);
 
 impl Profile {
-    pub fn of(table: &Table) -> Self {
+    fn of(table: &Table) -> Self {
         let (last, mut sums) = (i64::from(table.limit()), [(0, 0); RESIDUES]);
         for board in ((last / 2).max(last - (1 << 16))..=last).filter_map(Board::new) {
             let (sum, count) = &mut sums[board.get() as usize % RESIDUES];
@@ -25,10 +45,6 @@ impl Profile {
             *count += 1;
         }
         Self(sums.map(|(sum, count)| sum / count.max(1)))
-    }
-
-    pub fn estimate(&self, board: Board) -> i32 {
-        trend(board) + self.0[board.get() as usize % RESIDUES]
     }
 }
 

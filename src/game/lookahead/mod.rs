@@ -8,19 +8,14 @@
 
 mod estimate;
 
-use std::sync::LazyLock;
-
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use self::estimate::MOVE;
-pub use self::estimate::Profile;
+pub use self::estimate::{Estimator, Profile};
 use super::divisors::Factors;
-use super::ranking::best_take;
 use super::{Board, Table};
 
-/// For one move. A unit is about the time of one estimate.
-pub const WORK: i64 = 185_000;
 /// How many of a board's moves are searched in each stage, the most promising first.
 const WIDTH: usize = 20;
 /// The same for the board to be played, where one more move costs little.
@@ -29,19 +24,22 @@ const DEEPEST: i32 = 40;
 /// How many steps of factoring take the time of one unit of work.
 const STEPS_PER_UNIT: i64 = 4;
 
-/// A smaller table has too few boards to estimate from, and this one stands in for it.
-static SMALLEST: LazyLock<Option<Table>> =
-    LazyLock::new(|| Table::build_on(1, 1 << 16, |_| ()).ok());
+/// How hard the search tries for one move, in units of work. A unit is about the time of one
+/// estimate.
+#[derive(Clone, Copy)]
+pub struct Effort(pub i64);
 
-/// The take to play after searching for `work`, or `None` when the game is over.
-pub fn take(table: &Table, board: Board, work: i64) -> Option<i64> {
-    if table.length(board).is_some() {
-        return best_take(table, board);
-    }
-    let larger = SMALLEST.as_ref().filter(|smallest| smallest.limit() > table.limit());
-    let table = larger.unwrap_or(table);
-    let profile = table.profile.get_or_init(|| Profile::of(table));
-    let mut search = Search { table, profile, moves: FxHashMap::default(), horizon: 0, work };
+impl Effort {
+    /// For the first-ranked take.
+    pub const QUICK: Self = Self(4000);
+    /// For callers who ask to look ahead.
+    pub const LONG: Self = Self(185_000);
+}
+
+/// The take to play from a board past the table.
+pub fn take(table: &Table, board: Board, Effort(work): Effort) -> Option<i64> {
+    let estimator = Estimator::new(table);
+    let mut search = Search { table, estimator, moves: FxHashMap::default(), horizon: 0, work };
 
     let next = search.promising(board, &Factors::of(board.odd_part()), ROOT_WIDTH);
     let has_choice = next.len() > 1;
@@ -55,7 +53,7 @@ pub fn take(table: &Table, board: Board, work: i64) -> Option<i64> {
 
 struct Search<'a> {
     table: &'a Table,
-    profile: &'a Profile,
+    estimator: Estimator<'a>,
     moves: FxHashMap<Board, Moves>,
     horizon: i32,
     work: i64,
@@ -105,8 +103,7 @@ impl Search<'_> {
     /// How the player to move likes `board`, reached after `played` moves: the winner wants the
     /// whole game short, and the loser long.
     fn guess(&self, board: Board, played: i32) -> i32 {
-        let known = self.table.length(board).map(|length| i32::from(length) * MOVE);
-        let whole = played * MOVE + known.unwrap_or_else(|| self.profile.estimate(board));
+        let whole = played * MOVE + self.estimator.length(board);
         if board.is_won() { -whole } else { whole }
     }
 
@@ -135,7 +132,11 @@ impl Search<'_> {
             .map(|after| (self.guess(after, 0), after))
             .collect();
         self.work -= 6 + next.len() as i64;
+        if next.len() > width {
+            next.select_nth_unstable(width);
+            next.truncate(width);
+        }
         next.sort_unstable();
-        next.iter().take(width).map(|&(_, after)| after).collect()
+        next.iter().map(|&(_, after)| after).collect()
     }
 }

@@ -2,6 +2,7 @@ use proptest::prelude::*;
 
 use super::{any_board, board, naive, plain, seeded, table};
 use crate::game::Strategy::{Lookahead, Optimal};
+use crate::game::{Player, best_take, ranked_moves};
 
 #[test]
 fn in_the_table_it_is_optimal() {
@@ -13,23 +14,47 @@ fn in_the_table_it_is_optimal() {
 }
 
 #[test]
-fn past_any_table_it_comes_close_to_perfect_play() {
+fn past_any_table_both_efforts_come_close_to_perfect_play() {
     let (lengths, perfect) = (plain::lengths(4_000_000), table(4_000_000));
-    for limit in [1, 100_000] {
+    for (limit, strategy, most_off) in
+        [(1, Lookahead, 5), (100_000, Lookahead, 5), (1, Optimal, 9), (100_000, Optimal, 9)]
+    {
         let (table, mut off) = (table(limit), 0);
         for (n, as_winner) in (3_999_993..=4_000_000).flat_map(|n| [(n, true), (n, false)]) {
             let (mut now, mut played) = (board(n), 0_u8);
             while !now.is_over() {
-                let (strategy, table) = if now.is_won() == as_winner {
-                    (Lookahead, &table)
-                } else {
-                    (Optimal, &perfect)
-                };
+                let table = if now.is_won() == as_winner { &table } else { &perfect };
                 (now, played) = (now.after(strategy.choose(table, now, 0).unwrap()), played + 1);
             }
             off += u32::from(played.abs_diff(lengths[n]));
         }
-        assert!(off <= 5 * 16, "{off} moves off in 16 games, with a table of {limit}");
+        assert!(off <= most_off * 16, "{strategy:?} is {off} off in 16 games, past {limit}");
+    }
+}
+
+#[test]
+fn at_ten_times_the_table_most_default_takes_are_the_best() {
+    let (lengths, table) = (plain::lengths(2_000_000), table(200_000));
+    let is_worse = |&n: &usize| {
+        let take = best_take(&table, board(n)).unwrap() as usize;
+        lengths[n - take] + 1 != lengths[n]
+    };
+    let worse = (1_999_001..=2_000_000).filter(is_worse).count();
+    assert!(worse <= 150, "{worse} of 1,000 takes are not the best");
+}
+
+#[test]
+fn past_the_table_a_list_has_the_best_take_then_winning_moves_and_follows_known_lengths() {
+    let table = table(100_000);
+    for n in (100_001..200_000).step_by(997).map(board) {
+        let (moves, _) = ranked_moves(&table, Player::Alice, n, 0..usize::MAX);
+        assert_eq!(Some(moves[0].take), best_take(&table, n));
+        assert!(moves.is_sorted_by_key(|listed| listed.after.is_won()));
+        let known = moves[1..].iter().filter_map(|listed| {
+            let left = i32::from(listed.moves_left?);
+            Some(if listed.after.is_won() { (1, -left) } else { (0, left) })
+        });
+        assert!(known.is_sorted(), "from {n}");
     }
 }
 
@@ -40,8 +65,11 @@ proptest! {
     fn it_keeps_a_won_game_and_depends_on_the_board_and_the_limit_alone(
         n in any_board(), limit in 1..100_000_u32,
     ) {
-        let take = Lookahead.choose(&table(limit), n, 0);
-        prop_assert_eq!(take, Lookahead.choose(&table(limit), n, 1));
-        prop_assert!(take.map_or(n.is_over(), |take| n.take(take).unwrap().get() % 2 != n.get() % 2));
+        for strategy in [Optimal, Lookahead] {
+            let take = strategy.choose(&table(limit), n, 0);
+            prop_assert_eq!(take, strategy.choose(&table(limit), n, 1));
+            let changes_parity = |take| n.take(take).unwrap().is_won() != n.is_won();
+            prop_assert!(take.map_or(n.is_over(), changes_parity));
+        }
     }
 }

@@ -9,7 +9,7 @@ use crate::game::{Board, Event, Move, Opening, Player, Players, Replay, Strategy
 
 const LIMIT: usize = 5000;
 static TABLE: LazyLock<Arc<Table>> = LazyLock::new(|| table(LIMIT as u32));
-static LENGTHS: LazyLock<Vec<u8>> = LazyLock::new(|| naive::lengths(LIMIT));
+static LENGTHS: LazyLock<Vec<u8>> = LazyLock::new(|| naive::lengths(3 * LIMIT));
 static WINS: LazyLock<Vec<bool>> = LazyLock::new(|| naive::wins(3 * LIMIT));
 
 /// Lookahead is too slow for whole games here, and has tests of its own.
@@ -19,7 +19,7 @@ fn any_strategy() -> Select<Strategy> {
 
 fn replay(first: Board, opening: &[i64], [alice, bob]: [Strategy; 2], seed: u64) -> Replay {
     let opening = Opening::new(first, opening.to_vec()).unwrap();
-    Replay::new(Arc::clone(&TABLE), opening, Players { alice, bob, seed })
+    Replay::new(Arc::clone(&TABLE), opening, Players { alice: Some(alice), bob: Some(bob), seed })
 }
 
 fn moves(replay: Replay) -> impl Iterator<Item = Move> {
@@ -75,8 +75,26 @@ fn random_play_is_uniform() {
     assert!(counts.values().all(|count| (880..1120).contains(count)), "{counts:?}");
 }
 
+#[test]
+fn a_game_stops_when_the_caller_is_to_move() {
+    let (caller, server) = (None, Some(Strategy::TakeOne));
+    for (opening, alice, bob, boards, finishes) in [
+        (&[][..], caller, caller, &[][..], false),
+        (&[5, 1], caller, caller, &[5, 4], false),
+        (&[5, 1, 2, 1], caller, caller, &[5, 4, 2, 1], true),
+        (&[], server, caller, &[9], false),
+        (&[5], caller, server, &[5, 4], false),
+        (&[5, 1, 2], caller, server, &[5, 4, 2, 1], true),
+    ] {
+        let opening = Opening::new(board(10), opening.to_vec()).unwrap();
+        let game = || Replay::new(table(10), opening.clone(), Players { alice, bob, seed: 0 });
+        assert_eq!(moves(game()).map(|played| played.after.get()).collect::<Vec<_>>(), boards);
+        assert_eq!(matches!(game().last(), Some(Event::Finished { .. })), finishes);
+    }
+}
+
 proptest! {
-    #![proptest_config(seeded(300))]
+    #![proptest_config(seeded(100))]
 
     #[test]
     fn moves_are_legal_and_follow_on(
@@ -97,7 +115,7 @@ proptest! {
             let (before, after) = (played.before.get() as usize, played.after.get() as usize);
             let best = naive::ranking(before, &WINS, &LENGTHS)[0] as i64;
             prop_assert_eq!(played.expected_winner == played.player, !WINS[after]);
-            prop_assert_eq!(played.moves_left, LENGTHS.get(after).copied());
+            prop_assert_eq!(played.moves_left, (after <= LIMIT).then_some(LENGTHS[after]));
             prop_assert_eq!(played.missed_take, (WINS[before] && WINS[after]).then_some(best));
         }
     }

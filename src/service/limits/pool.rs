@@ -61,9 +61,9 @@ impl Queue {
         spawn(thread, memory, work).await?
     }
 
-    /// [`Self::run`] for a move of an open game, which must not be refused. The slots for games
-    /// bound how many of these wait, and the threads bound their memory.
-    pub async fn run_move<T: Send + 'static>(
+    /// [`Self::run`] for one step of a call that is under way, and so must not be refused. The
+    /// budget bounds how many of these wait, and the threads bound their memory.
+    pub async fn run_step<T: Send + 'static>(
         self: Arc<Self>,
         workspace: usize,
         work: impl FnOnce() -> T + Send + 'static,

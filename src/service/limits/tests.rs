@@ -126,8 +126,8 @@ async fn waiting_work_is_bounded_and_dropped_with_its_caller_and_others_pass_it(
 }
 
 #[tokio::test]
-async fn a_move_of_an_open_game_is_never_refused() {
+async fn a_step_is_never_refused() {
     let queue = Pool::new(1, &Budget::new(0)).queue();
-    let moves = (0..2 * BACKLOG).map(|_| Arc::clone(&queue).run_move(MIB, || ()));
+    let moves = (0..2 * BACKLOG).map(|_| Arc::clone(&queue).run_step(MIB, || ()));
     futures_util::future::try_join_all(moves).await.unwrap();
 }

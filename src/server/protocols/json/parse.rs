@@ -36,6 +36,10 @@ fn message(
     for (name, json) in fields {
         let field = kind.get_field_by_json_name(&name).or_else(|| kind.get_field_by_name(&name));
         let Some(field) = field else {
+            // A client sends a move back as it got it, perhaps from a newer replica.
+            if kind.full_name() == "divisorgame.v1.Move" {
+                continue;
+            }
             let known = list(kind.fields().map(|field| field.json_name().to_owned()));
             let path = format!("{prefix}{:.60}", name.escape_debug().to_string());
             let problem = format!("is no field of {}, which has {known}", kind.name());
