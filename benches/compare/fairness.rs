@@ -26,6 +26,7 @@ pub async fn measure() -> anyhow::Result<()> {
     };
     let batch = |count| Call::Batch(BatchSolveRequest { numbers: scattered(0, count) });
     let long = PlayGameRequest { max_moves: 1_000_000, ..game(i64::MAX, Strategy::TakeOne) };
+    let far = scattered(0, 10_000).into_iter().map(|n| i64::MAX - n).collect();
     // Two primes near 2^31.5, which are the hardest to find.
     let hard = game(3_037_000_493 * 3_037_000_453, Strategy::Random);
 
@@ -37,6 +38,9 @@ pub async fn measure() -> anyhow::Result<()> {
         ("searches from 99,999", search(99_999)),
         ("batches of 500", batch(500)),
         ("full batches", batch(10_000)),
+        ("plain calls past the table", solve(i64::MAX - 1)),
+        ("full batches past the table", Call::Batch(BatchSolveRequest { numbers: far })),
+        ("optimal 63-bit games", Call::Play(game(i64::MAX, Strategy::Optimal))),
         ("lists from 720,720", Call::List(ListMovesRequest { n: 720_720, ..Default::default() })),
         ("of the largest pages", Call::List(largest_page())),
         ("take-one games from 1000", Call::Play(game(1000, Strategy::TakeOne))),

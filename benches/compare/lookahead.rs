@@ -8,7 +8,7 @@ use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 use rayon::prelude::*;
 
-use crate::game::lookahead::{self, WORK};
+use crate::efforts::{far_boards, game, mean_length};
 use crate::game::{Board, Strategy, Table};
 use crate::process::{Client, Server};
 use crate::proto::play_game_response::Event;
@@ -20,9 +20,6 @@ pub fn measure(report: &mut Report) -> anyhow::Result<()> {
     let mut generator = SplitMix64::seed_from_u64(1025);
     let mut random = |from: i64, to: i64| from + (generator.next_u64() % (to - from) as u64) as i64;
     let (perfect, million) = (Table::build(100_000_000, |_| ())?, Table::build(1_000_000, |_| ())?);
-
-    // The first search builds a table of its own, which must not happen on one of rayon's threads.
-    Strategy::Lookahead.choose(&million, far_boards(1)[0], 0);
 
     println!("\n| Table | Boards up to | Strategy | Late as the winner | Early as the loser |");
     println!("|--:|--:|---|--:|--:|");
@@ -97,20 +94,6 @@ pub fn measure(report: &mut Report) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Nobody knows perfect play from 63-bit boards. What ten times the work gains is a lower bound on
-/// the distance from it.
-pub fn measure_far() -> anyhow::Result<()> {
-    let (table, boards) = (Table::build(Table::DEFAULT_LIMIT, |_| ())?, far_boards(8));
-    lookahead::take(&table, boards[0], WORK);
-    let [alone, winning, losing] = [[1, 1], [10, 1], [1, 10]].map(|[winner, loser]| {
-        let times = |board: Board| if board.is_won() { winner } else { loser };
-        mean_length(&boards, |board| lookahead::take(&table, board, times(board) * WORK))
-    });
-    println!("\nFrom 63 bits, lookahead beats itself in {alone} moves.");
-    println!("With ten times the work it wins in {winning}, and loses in {losing}.");
-    Ok(())
-}
-
 /// Plays this build against the one in `$BASELINE`, if there is one.
 pub async fn compare(report: &mut Report) -> anyhow::Result<()> {
     let Ok(baseline) = std::env::var("BASELINE") else { return Ok(()) };
@@ -129,9 +112,13 @@ pub async fn compare(report: &mut Report) -> anyhow::Result<()> {
     let time = (servers[0].cpu_seconds()? - before[0]) / (servers[1].cpu_seconds()? - before[1]);
     println!("\nThe baseline beats itself in {alone} moves.");
     println!("This build beats it in {winning}, and loses to it in {losing}.");
-    report.add("Moves sooner than the baseline", [alone.mean - winning.mean], AtLeast(60.0));
-    report.add("Moves longer than the baseline", [losing.mean - alone.mean], AtLeast(70.0));
-    report.add("Time for a move, over the baseline's", [time], AtMost(3.0));
+    report.add(
+        "Moves to beat the baseline, over its own",
+        [winning.mean / alone.mean],
+        AtMost(1.02),
+    );
+    report.add("Moves to lose to it, over its own", [losing.mean / alone.mean], AtLeast(0.98));
+    report.add("Time for a move, over the baseline's", [time], AtMost(1.1));
     Ok(())
 }
 
@@ -145,34 +132,4 @@ async fn ask(mut client: Client, board: Board) -> tonic::Result<Option<i64>> {
         }
     }
     Ok(take)
-}
-
-fn far_boards(count: usize) -> Vec<Board> {
-    let mut generator = SplitMix64::seed_from_u64(63);
-    (0..count).filter_map(|_| Board::new((1 << 62) | (generator.next_u64() >> 2) as i64)).collect()
-}
-
-struct Mean {
-    mean: f64,
-    standard_error: f64,
-}
-
-impl std::fmt::Display for Mean {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:.0} ± {:.0}", self.mean, self.standard_error)
-    }
-}
-
-fn mean_length(boards: &[Board], choose: impl Fn(Board) -> Option<i64> + Sync) -> Mean {
-    let length = |&first: &Board| (game(first, &choose).count() - 1) as f64;
-    let (lengths, count): (Vec<_>, _) =
-        (boards.par_iter().map(length).collect(), boards.len() as f64);
-    let mean = lengths.iter().sum::<f64>() / count;
-    let squares: f64 = lengths.iter().map(|length| (length - mean).powi(2)).sum();
-    Mean { mean, standard_error: (squares / (count * (count - 1.0))).sqrt() }
-}
-
-/// Every board of a game, the first and the last too.
-fn game(first: Board, choose: impl Fn(Board) -> Option<i64>) -> impl Iterator<Item = Board> {
-    std::iter::successors(Some(first), move |&board| board.take(choose(board)?).ok())
 }

@@ -15,7 +15,7 @@ mod calls;
 mod game {
     mod board;
     pub mod divisors;
-    pub mod lookahead;
+    mod lookahead;
     mod ranking;
     mod rho;
     mod sieve;
@@ -23,9 +23,12 @@ mod game {
     mod table;
 
     pub use board::{Board, Player};
+    pub use lookahead::Effort;
+    pub use ranking::best_take_with;
     pub use strategy::Strategy;
     pub use table::Table;
 }
+mod efforts;
 mod factoring;
 mod fairness;
 mod h2load;
@@ -61,7 +64,8 @@ async fn main() -> anyhow::Result<()> {
             factoring::measure(&mut report);
             lookahead::measure(&mut report)?;
             lookahead::compare(&mut report).await?;
-            lookahead::measure_far()?;
+            efforts::compare(&mut report)?;
+            efforts::compare_tenfold()?;
             calls::compare(&mut report).await?;
             fairness::measure().await?;
             memory::measure().await?;
@@ -71,7 +75,8 @@ async fn main() -> anyhow::Result<()> {
         Some("lookahead") => {
             lookahead::measure(&mut report)?;
             lookahead::compare(&mut report).await?;
-            lookahead::measure_far()?;
+            efforts::compare(&mut report)?;
+            efforts::compare_tenfold()?;
         }
         Some("calls") => calls::compare(&mut report).await?,
         Some("fairness") => fairness::measure().await?,

@@ -42,6 +42,34 @@ def replay(client: DivisorGameServiceStub, n: int) -> None:
     raise TimeoutError("the game did not finish")
 
 
+def judge(client: DivisorGameServiceStub, n: int, takes: list[int]) -> None:
+    request = pb.PlayGameRequest(
+        n=n, opening=takes, alice_strategy=pb.STRATEGY_CALLER, bob_strategy=pb.STRATEGY_CALLER
+    )
+    result = "is unfinished"
+    for event in client.PlayGame(request, timeout=5):
+        if event.move.blunder:
+            print(f"move {event.move.number} is a blunder: {event.move.missed_take} wins")
+        elif event.HasField("finished"):
+            result = f"is won by {pb.Player.Name(event.finished.winner)}"
+    print(f"the record {takes} from {n} {result}")
+
+
+def play(client: DivisorGameServiceStub, n: int) -> None:
+    """Plays Alice, who always takes 1, against the server."""
+    request = pb.PlayGameRequest(n=n, alice_strategy=pb.STRATEGY_CALLER)
+    takes: list[int] = []
+    while True:
+        request.opening[:] = [*takes, 1]
+        for event in client.PlayGame(request, timeout=5):
+            if event.HasField("move"):
+                takes.append(event.move.take)
+                request.resume_after.CopyFrom(event.move)
+            elif event.HasField("finished"):
+                print(f"we played {takes} from {n}: {pb.Player.Name(event.finished.winner)} won")
+                return
+
+
 def show_error(client: DivisorGameServiceStub) -> None:
     try:
         solve(client, -5)
@@ -65,6 +93,8 @@ def main() -> None:
         solve(client, 2**63 - 2)
         replay(client, 10)
         show_error(client)
+        judge(client, 10, [5, 1, 2])
+        play(client, 6)
 
 
 if __name__ == "__main__":
