@@ -35,8 +35,15 @@ pub fn any_integer(text: &str) -> Result<i64, String> {
     number(text.trim(), i64::MIN..=i64::MAX)
 }
 
-/// One of a list of takes between commas.
-pub fn listed_take(text: &str) -> Result<i64, String> {
+/// Takes between commas. There may be none.
+pub fn takes(text: &str) -> Result<Vec<i64>, String> {
+    if text.trim().is_empty() {
+        return Ok(Vec::new());
+    }
+    text.split(',').map(listed_take).collect()
+}
+
+fn listed_take(text: &str) -> Result<i64, String> {
     if text.trim().strip_prefix('0').is_some_and(|rest| rest.starts_with(char::is_numeric)) {
         return Err(format!(
             "{} has a leading zero, so a comma before it could mark thousands or the next take; \

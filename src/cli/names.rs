@@ -1,8 +1,11 @@
 //! The schema's enums, as they are typed on the command line.
 
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 use crate::proto;
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Strategy {
     Optimal,
     TakeOne,
@@ -13,6 +16,13 @@ pub enum Strategy {
 }
 
 impl Strategy {
+    /// Reads any strategy that the server can play.
+    pub fn opponents() -> impl TypedValueParser<Value = Self> {
+        let opponents = Self::value_variants().iter().filter(|&&one| one != Self::Caller);
+        PossibleValuesParser::new(opponents.filter_map(Self::to_possible_value))
+            .try_map(|name| Self::from_str(&name, true))
+    }
+
     pub fn number(self) -> i32 {
         i32::from(match self {
             Self::Optimal => proto::Strategy::Optimal,
@@ -25,7 +35,7 @@ impl Strategy {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum MethodName {
     Table,
     Parity,
@@ -43,7 +53,7 @@ impl MethodName {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Side {
     Alice,
     Bob,
@@ -51,8 +61,6 @@ pub enum Side {
 
 #[cfg(test)]
 mod tests {
-    use clap::ValueEnum;
-
     use super::*;
 
     /// The name as it is typed, and the number, of each value of a schema's enum but "unspecified".

@@ -2,14 +2,14 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use futures_util::TryStreamExt;
 
 use super::backend::{Backend, Where};
 use super::names::{Side, Strategy};
 use super::output::{BLUNDER, Output, Painted, SLIP, count_moves, printable};
 use super::review::Mistake;
-use super::{BadUsage, moves, stdin};
+use super::{moves, stdin};
 use crate::game::Board;
 use crate::proto::play_game_response::Event;
 use crate::proto::{Move, PlayGameRequest, Player, SolveRequest};
@@ -27,6 +27,7 @@ pub struct Play {
     side: Side,
     /// How your opponent plays
     #[arg(long, value_name = "STRATEGY", default_value = "lookahead", ignore_case = true)]
+    #[arg(value_parser = Strategy::opponents())]
     against: Strategy,
     /// The seed of a random opponent
     #[arg(long, default_value = "0", allow_negative_numbers = true, value_parser = typed::any_integer)]
@@ -37,10 +38,6 @@ pub struct Play {
 
 impl Play {
     pub async fn run(self) -> anyhow::Result<()> {
-        ensure!(
-            self.against != Strategy::Caller,
-            BadUsage("the caller is you; choose another strategy for --against".to_owned())
-        );
         let backend = Backend::open(&self.backend).await?;
         let mut game =
             Game { options: self, backend, out: Output::for_people(), history: Vec::new() };

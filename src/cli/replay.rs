@@ -12,13 +12,16 @@ use super::names::Strategy;
 use super::output::{Format, HEADING, Output, colour_of, count_moves, width};
 use super::resume::{Failure, GIVE_UP_AFTER, ResumingGame};
 use super::review::Review;
-use crate::game::Board;
+use crate::game::{Board, Player};
 use crate::proto::play_game_response::Event;
 use crate::proto::{GameStarted, Move, PlayGameRequest, PlayGameResponse};
 use crate::service::MAX_PACE;
 use crate::typed;
 
 const BAR_WIDTH: usize = 24;
+
+/// Named, since clap would take a `Vec` in a `Vec` for groups of values.
+type Takes = Vec<i64>;
 
 #[derive(clap::Args)]
 pub struct Replay {
@@ -32,8 +35,8 @@ pub struct Replay {
     #[arg(long, value_name = "STRATEGY", default_value = "optimal", ignore_case = true)]
     bob: Strategy,
     /// Takes to play first, like 1,5; with --alice caller --bob caller, only these are judged
-    #[arg(long, value_name = "TAKES", value_delimiter = ',', allow_negative_numbers = true, value_parser = typed::listed_take)]
-    opening: Vec<i64>,
+    #[arg(long, value_name = "TAKES", allow_negative_numbers = true, value_parser = typed::takes)]
+    opening: Vec<Takes>,
     /// The seed of random play; the same seed gives the same game
     #[arg(long, default_value = "0", allow_negative_numbers = true, value_parser = typed::any_integer)]
     seed: i64,
@@ -52,15 +55,15 @@ pub struct Replay {
 
 impl Replay {
     pub async fn run(self) -> anyhow::Result<()> {
-        let n = self.n.get();
+        let (n, opening) = (self.n.get(), self.opening.concat());
         let crawls = [self.alice, self.bob] == [Strategy::TakeOne; 2];
-        let mut chart = Chart::new(n, if crawls { n } else { 9999 }, self.opening.len());
+        let mut chart = Chart::new(n, if crawls { n } else { 9999 }, opening.len());
         let request = PlayGameRequest {
             n,
             alice_strategy: self.alice.number(),
             bob_strategy: self.bob.number(),
             seed: self.seed,
-            opening: self.opening,
+            opening,
             pace: Some(self.pace.try_into()?),
             ..Default::default()
         };
@@ -103,8 +106,9 @@ impl Replay {
                 break;
             }
         }
-        let moves = count_moves(moves);
-        out.remark(Style::new(), format!("\nThe game stops at {board} after {moves}."))?;
+        let (next, moves) = (Player::on_turn(moves), count_moves(moves));
+        let stop = format!("\nThe game stops at {board} after {moves}, with {next} to move.");
+        out.remark(Style::new(), stop)?;
         Ok(chart.end(&mut out)?)
     }
 }

@@ -113,11 +113,11 @@ async fn every_command_shows_slips_and_where_a_game_stops() {
         ("moves 24", "", slip),
         ("play 24", "3\n", slip),
         ("solve 1000 --explain", "", "parity"),
-        ("replay 10 --max-moves 2", "", "The game stops at 4 after 2 moves."),
+        ("replay 10 --max-moves 2", "", "The game stops at 4 after 2 moves, with Alice to move."),
         ("replay 10 --max-moves 5", "", "Alice wins after 5 moves."),
-        ("replay 10 --alice caller", "", "The game stops at 10 after 0 moves."),
-        ("replay 10 --alice caller --opening 5", "", "The game stops at 4 after 2 moves."),
-        ("replay 10 --alice caller --bob caller --opening 5", "", "stops at 5 after 1 move."),
+        ("replay 10 --alice caller --opening=", "", "The game stops at 10 after 0 moves"),
+        ("replay 10 --alice caller --opening 5", "", "The game stops at 4 after 2 moves"),
+        ("replay 10 --alice caller --bob caller --opening 5", "", "1 move, with Bob to move."),
     ] {
         assert_in_order(&run_with_input(args, input.as_bytes()).await.success(), &[phrase]);
     }
@@ -267,7 +267,7 @@ async fn bad_input_is_quoted_with_what_would_work() {
         ("solve 1e400", ["\"1e400\"", "too large"]),
         ("solve 20..1", ["\"20..1\"", "write 1..20"]),
         ("solve 5..", ["'5..'", "like 1..20"]),
-        ("play 9 --against caller", ["the caller is you", "--against"]),
+        ("play 9 --against caller", ["caller", "random, lookahead]"]),
         ("replay 9 --bob greedy", ["greedy", "take-largest"]),
         ("replay 2002 --opening 1,001", ["\"001\" has a leading zero", "1001"]),
         ("replay 10 --opening 5,2", ["move 2", "2 does not divide 5"]),
