@@ -38,19 +38,22 @@
 //! |---|---|
 //! | `cli` | the commands and their output; the server's log, variables and signals |
 //! | `server` | connections, protocols, the layer that owns a call, the router, metrics and shutdown |
-//! | `service` | the RPCs: checks, errors, and the limits on memory, games and time |
+//! | `service` | the RPCs: check the request, ask the game, build the response |
+//! | `limits` | what a call may hold, and for how long: memory, slots for games, turns, the pool |
 //! | `proto` | the generated messages and stubs, and their codec |
-//! | `typed`, `pem`, `throttle` | typed input, PEM files, and warnings that cannot flood the log |
+//! | `typed`, `pem`, `thread`, `throttle` | typed input, PEM files, threads, and warnings that cannot flood the log |
 //! | `game` | rules, divisors, the table, search, ranking, strategies and replays; no gRPC |
 
 // Public only so that `main.rs` can reach it. It is no part of the API.
 #[doc(hidden)]
 pub mod cli;
 mod game;
+mod limits;
 mod pem;
 pub mod proto;
 mod server;
 mod service;
+mod thread;
 mod throttle;
 mod typed;
 

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
 use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::pki_types::{
+    CertificateDer, CertificateRevocationListDer, PrivateKeyDer,
+};
 use tokio_rustls::rustls::sign::CertifiedKey;
 use tokio_rustls::rustls::{self, RootCertStore};
 
@@ -25,13 +27,14 @@ impl PemFile {
         Ok(Self { path: path.to_owned(), text: text.replace("X509 CERTIFICATE-", "CERTIFICATE-") })
     }
 
-    /// This file's certificates, as authorities to trust.
-    pub fn roots(&self) -> anyhow::Result<RootCertStore> {
+    /// This file's certificates, as authorities to trust. The caller has a use for `other_blocks`
+    /// of its blocks too, and any more get a warning.
+    pub fn roots(&self, other_blocks: usize) -> anyhow::Result<RootCertStore> {
         let mut roots = RootCertStore::empty();
         for certificate in self.certificates()? {
             roots.add(certificate).with_context(|| self.invalid("certificate"))?;
         }
-        if self.count_lines_with(&["-BEGIN "]) > roots.len() {
+        if self.count_lines_with(&["-BEGIN "]) > roots.len() + other_blocks {
             tracing::warn!(file = ?self.path, "ignoring the PEM blocks that are not certificates");
         }
         Ok(roots)
@@ -73,13 +76,25 @@ impl PemFile {
         Ok(found)
     }
 
+    pub fn revocation_lists(&self) -> anyhow::Result<Vec<CertificateRevocationListDer<'static>>> {
+        let found: Vec<_> = CertificateRevocationListDer::pem_slice_iter(self.text.as_bytes())
+            .collect::<Result<_, _>>()
+            .with_context(|| self.invalid("revocation list"))?;
+        // A block that is skipped would let a revoked client in.
+        ensure!(
+            self.count_lines_with(&[" CRL-"]) == 2 * found.len(),
+            self.invalid("revocation list")
+        );
+        Ok(found)
+    }
+
     /// Counts the lines that hold one of `markers` and are not commented out.
     fn count_lines_with(&self, markers: &[&str]) -> usize {
         let lines = self.text.split(['\n', '\r']).filter(|line| !line.starts_with('#'));
         lines.filter(|line| markers.iter().any(|marker| line.contains(marker))).count()
     }
 
-    fn invalid(&self, what: &str) -> String {
+    pub fn invalid(&self, what: &str) -> String {
         format!("{:?} holds an invalid {what}", self.path)
     }
 }

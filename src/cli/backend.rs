@@ -1,6 +1,6 @@
 //! The generated client, in front of a running server or of the service in this process.
 
-use anyhow::{anyhow, ensure};
+use anyhow::{Context, anyhow, ensure};
 use http::{Request, Response, Uri};
 use tonic::body::Body;
 use tonic::{Code, Status};
@@ -11,8 +11,9 @@ use super::BadUsage;
 use super::output::printable;
 use super::remote::{self, Remote};
 use crate::game::Table;
+use crate::limits::{Budget, Limits};
 use crate::proto::{DivisorGameServiceClient, DivisorGameServiceServer};
-use crate::service::{GameService, Shared};
+use crate::service::GameService;
 use crate::typed;
 
 pub type Client =
@@ -53,8 +54,12 @@ impl Backend {
     }
 
     fn local(limit: u32, built: u32) -> anyhow::Result<Self> {
-        let shared = Shared::new(Table::build(built, |_| ())?, usize::MAX, 1);
-        let server = DivisorGameServiceServer::new(GameService::new(&shared));
+        let limits = Limits::new(Budget::new(usize::MAX, 1, drop), 1, 1);
+        let server = DivisorGameServiceServer::new(GameService {
+            table: Table::build(built, |_| ())?.into(),
+            allowance: limits.context("cannot start a thread")?.allowance(),
+            moves_sent: prometheus::IntCounter::new("unread", "Nobody scrapes this.")?,
+        });
         let server = ServiceExt::<Request<Body>>::map_err(server, BoxError::from);
         Ok(Self::Local { limit, built, client: Client::new(BoxCloneService::new(server)) })
     }

@@ -13,6 +13,7 @@ use tracing_subscriber::util::SubscriberInitExt;
 use super::output::wants_colour;
 use super::variables;
 use crate::server::DROPPED_LINES;
+use crate::thread;
 use crate::typed::quote;
 
 const QUEUE: usize = 1024;
@@ -52,16 +53,16 @@ enum Entry {
 pub struct Log(SyncSender<Entry>);
 
 impl Log {
-    pub fn start(format: Format) -> Self {
+    pub fn start(format: Format) -> anyhow::Result<Self> {
         let (queue, entries) = mpsc::sync_channel(QUEUE);
-        std::thread::spawn(move || {
+        thread::start(move || {
             for entry in entries {
                 match entry {
                     Entry::Line(line) => drop(io::stderr().write_all(&line)),
                     Entry::Flush(written) => drop(written),
                 }
             }
-        });
+        })?;
 
         let asked = variables::read("RUST_LOG").unwrap_or(DEFAULT_FILTER.to_owned());
         let levels = filter(&asked).or_else(|| filter(DEFAULT_FILTER));
@@ -78,13 +79,14 @@ impl Log {
             let hint = "write a level (error, warn, info, debug, trace, off) or divisor_game=LEVEL";
             tracing::warn!("ignoring RUST_LOG={}; {hint}", quote(&asked));
         }
-        Self(queue)
+        Ok(Self(queue))
     }
 
     /// Waits a moment for the queued lines to be written.
     pub fn finish(self) {
         let (written, waiting) = mpsc::channel();
-        std::thread::spawn(move || self.0.send(Entry::Flush(written)));
+        // The queue may be full, and a thread may be what the process lacks.
+        let _ = self.0.try_send(Entry::Flush(written));
         let _ = waiting.recv_timeout(FLUSH);
     }
 }

@@ -122,10 +122,12 @@ impl Command {
 
     /// Runs the command to its end.
     pub fn run(self) -> anyhow::Result<()> {
-        // The worker keeps a connection answering pings while this thread blocks on stdout.
-        let runtime =
-            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        let outcome = runtime.block_on(async {
+        // Another thread drives the runtime, so that a connection answers pings while this one
+        // blocks on stdout. tokio's own workers would panic if they could not be started.
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let handle = runtime.handle().clone();
+        crate::thread::start(move || runtime.block_on(std::future::pending()))?;
+        handle.block_on(async {
             match self {
                 Self::Serve(command) => command.run().await,
                 Self::Solve(command) => command.run().await,
@@ -134,10 +136,7 @@ impl Command {
                 Self::Play(command) => command.run().await,
                 Self::Health(command) => command.run().await,
             }
-        });
-        // An interrupted table build is not waited for.
-        runtime.shutdown_background();
-        outcome
+        })
     }
 }
 

@@ -69,7 +69,7 @@ impl Game {
         if !self.is_yours(0) {
             self.advance(None).await?;
         }
-        let mut lines = stdin::lines();
+        let mut lines = stdin::lines()?;
         while !self.board().is_over() {
             let n = self.board().get();
             let moves = moves::list(&mut self.backend, n).await?;

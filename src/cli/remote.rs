@@ -76,7 +76,7 @@ impl Remote {
         let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
         let config = ClientTlsConfig::new().domain_name(host).timeout(PATIENCE);
         let config = match &self.ca_cert {
-            Some(path) => config.trust_anchors(PemFile::read(path)?.roots()?.roots),
+            Some(path) => config.trust_anchors(PemFile::read(path)?.roots(0)?.roots),
             None => config.with_native_roots(),
         };
         let (Some(cert), Some(key)) = (&self.cert, &self.key) else {

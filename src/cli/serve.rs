@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use futures_util::{Stream, StreamExt, stream};
+use mimalloc::sys::mi_option_purge_delay;
 use tokio::sync::{Notify, oneshot};
 
 use super::log::{self, Log};
 use super::{Reported, variables};
-use crate::{Server, Settings, typed};
+use crate::{Server, Settings, thread, typed};
 
 pub const LISTEN_VARIABLE: &str = "DIVISOR_GAME_LISTEN";
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:50051";
@@ -41,7 +42,7 @@ impl Serve {
     }
 
     pub async fn run(self) -> anyhow::Result<()> {
-        let mut log = Log::start(self.log_format);
+        let mut log = Log::start(self.log_format)?;
         variables::warn_of_unknown(&Self::flags());
         let served = Self::serve(self.listen, self.settings).await;
         if let Err(error) = &served {
@@ -51,11 +52,12 @@ impl Serve {
         Ok(served.map_err(|_| Reported)?)
     }
 
-    async fn serve(listen: SocketAddr, settings: Settings) -> anyhow::Result<()> {
+    async fn serve(listen: SocketAddr, mut settings: Settings) -> anyhow::Result<()> {
+        settings.on_load = tune_allocator;
         let reload = Arc::new(Notify::new());
         #[cfg(unix)]
         {
-            make_room_for(settings.max_connections);
+            make_room_for(&settings);
             // Without TLS the signal keeps its meaning, so that closing a terminal ends the server.
             if settings.has_tls() {
                 notify_on_hangup(Arc::clone(&reload))?;
@@ -68,7 +70,7 @@ impl Serve {
             TcpListener::bind(listen).with_context(|| format!("cannot listen on {listen}"))?;
         let address = listener.local_addr()?;
         let server = tokio::select! {
-            built = tokio::task::spawn_blocking(|| Server::new(listener, settings)) => built??,
+            built = thread::run(|| Server::new(listener, settings)) => built??,
             _ = signals.next() => {
                 tracing::info!("stopped before the table was built");
                 return Ok(());
@@ -90,12 +92,21 @@ impl Serve {
     }
 }
 
+/// The allocator keeps freed pages for a second, which saves a tenth of a call's time but would let
+/// resident memory outrun the budget. So while the server is busy, it keeps none.
+fn tune_allocator(is_busy: bool) {
+    let delay_millis = if is_busy { 0 } else { 1000 };
+    if mimalloc::option_get(mi_option_purge_delay) != delay_millis {
+        mimalloc::option_set(mi_option_purge_delay, delay_millis);
+    }
+}
+
 /// Raises the soft limit on open files, which is often 1,024.
 #[cfg(unix)]
-fn make_room_for(connections: usize) {
+fn make_room_for(settings: &Settings) {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-    let needed = (connections + 64 + 4 * crate::service::limits::cores()) as u64;
+    let needed = (settings.max_connections + 64 + 4 * settings.threads()) as u64;
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let Some(current) = current.filter(|&current| current < needed) else { return };
     let allowed = maximum.unwrap_or(needed).min(needed);

@@ -95,7 +95,7 @@ impl Solver {
 
     /// Solves whatever lines have arrived, so that a slow writer gets its answers at once.
     async fn solve_stdin(&mut self) -> anyhow::Result<()> {
-        let (mut lines, mut arrived) = (stdin::lines(), Vec::new());
+        let (mut lines, mut arrived) = (stdin::lines()?, Vec::new());
         while lines.recv_many(&mut arrived, MAX_ITEMS).await > 0 {
             let mut numbers = Vec::new();
             let read = arrived.drain(..).try_for_each(|line| {

@@ -16,16 +16,16 @@ pub struct Line {
 }
 
 /// Reads on a thread of its own, at most one batch ahead.
-pub fn lines() -> mpsc::Receiver<io::Result<Line>> {
+pub fn lines() -> anyhow::Result<mpsc::Receiver<io::Result<Line>>> {
     let (sender, receiver) = mpsc::channel(MAX_ITEMS);
-    std::thread::spawn(move || {
+    crate::thread::start(move || {
         // Once nobody listens, the process is about to end.
         let send = |line| drop(sender.blocking_send(line));
         if let Err(error) = split(|line| send(Ok(line))) {
             send(Err(error));
         }
-    });
-    receiver
+    })?;
+    Ok(receiver)
 }
 
 fn split(mut emit: impl FnMut(Line)) -> io::Result<()> {

@@ -40,9 +40,8 @@ impl Table {
 
     /// Builds the table, telling `progress` now and then how many boards are done.
     pub fn build(limit: u32, progress: impl FnMut(usize) + Send) -> Result<Self, TableError> {
-        // The sieve has two stages, so a third thread would have nothing to do.
-        let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(2));
-        Self::build_on(threads, limit, progress)
+        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get());
+        Self::build_on(cores, limit, progress)
     }
 
     pub fn build_on(
@@ -53,7 +52,8 @@ impl Table {
         if !(1..=Self::MAX_LIMIT).contains(&limit) {
             return Err(TableError::BadLimit(limit));
         }
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
+        // The sieve has two stages, so a third thread would have nothing to do.
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(2)).build()?;
         pool.install(|| {
             let mut table = Self::sieved(limit, progress)?;
             if limit < Self::STAND_IN_LIMIT {

@@ -24,21 +24,17 @@ pub use generated::{
 };
 use prost_reflect::DescriptorPool;
 
-/// Encoded `FileDescriptorSet`s, with comments: the game, its errors' details, and health.
-pub(crate) const DESCRIPTORS: [&[u8]; 3] = [
-    tonic::include_file_descriptor_set!("descriptors"),
-    tonic_types::pb::FILE_DESCRIPTOR_SET,
-    tonic_health::pb::FILE_DESCRIPTOR_SET,
-];
-
-/// Those, and both versions of reflection: all that the port serves.
+/// All that the port serves, with comments. It has the errors' details too, since grpcurl decodes
+/// those only if reflection describes them.
 pub(crate) static SCHEMA: LazyLock<DescriptorPool> = LazyLock::new(|| {
-    use tonic_reflection::pb::{v1, v1alpha};
-
     let mut pool = DescriptorPool::new();
-    for set in
-        DESCRIPTORS.into_iter().chain([v1::FILE_DESCRIPTOR_SET, v1alpha::FILE_DESCRIPTOR_SET])
-    {
+    for set in [
+        tonic::include_file_descriptor_set!("descriptors"),
+        tonic_types::pb::FILE_DESCRIPTOR_SET,
+        tonic_health::pb::FILE_DESCRIPTOR_SET,
+        tonic_reflection::pb::v1::FILE_DESCRIPTOR_SET,
+        tonic_reflection::pb::v1alpha::FILE_DESCRIPTOR_SET,
+    ] {
         pool.decode_file_descriptor_set(set).expect("a build made these");
     }
     pool

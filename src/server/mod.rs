@@ -3,15 +3,16 @@
 //! A request crosses [`transport`], [`protocols`], the [`call`] layer and the [`router`], and
 //! imports point the same way. `docs/development.md` follows one through.
 //!
-//! tonic's own transport is not used. It cannot keep a connection on one core, which is where our
-//! speed comes from. It also retries a failed `accept` with no back-off, offers only `h2` in
-//! ALPN, and gives no way to count what a connection's buffers take.
+//! tonic's own transport is not used, above all since it cannot keep a connection on one core,
+//! which is where our speed comes from.
 
 mod call;
 mod envelope;
 mod health;
 mod observe;
+mod patience;
 mod protocols;
+mod reflection;
 mod router;
 mod rpc;
 mod settings;
@@ -29,15 +30,14 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tracing::{info, warn};
 
-use self::call::Services;
+use self::call::ServerState;
 pub(crate) use self::observe::DROPPED_LINES;
 use self::observe::Metrics;
 pub use self::settings::Settings;
 use self::shutdown::{Phase, Trigger};
 use self::transport::{Listener, Tls, Transport, Workers, metrics_port};
 use crate::game::Table;
-use crate::service::Shared;
-use crate::service::limits::cores;
+use crate::limits::{Budget, Limits};
 use crate::typed::reachable;
 
 /// How long clients have to read that their calls were ended, once the grace period is over.
@@ -73,17 +73,22 @@ impl Server {
         let start = |address| metrics_port::start(address, Arc::clone(&metrics), signal.clone());
         let metrics_port = settings.metrics_listen.map(start).transpose()?;
 
-        let (table, build_time) = build_table(settings.table_limit)?;
-        let shared = Shared::new(table, settings.max_memory(), settings.max_streams);
-        let services = Services::new(shared, metrics, signal)?;
-        services.metrics.watch(&services.shared, build_time)?;
+        let threads = settings.threads();
+        let budget = Budget::new(settings.max_memory(), threads, settings.on_load);
+        let no_threads = || format!("cannot start the threads; lower --threads, now {threads}");
+        let limits = Limits::new(budget, threads, settings.max_streams).with_context(no_threads)?;
+        let workers = Workers::start(threads).with_context(no_threads)?;
+
+        let (table, build_time) = build_table(settings.table_limit, threads)?;
+        metrics.watch_table(table.limit(), build_time)?;
+        metrics.watch_limits(&limits)?;
         if let Some(tls) = tls.clone() {
             let name = "tls_expiry_timestamp_seconds";
-            services.metrics.gauge(name, "The certificate's end.", move || tls.expiry())?;
+            metrics.gauge(name, "The certificate's end.", move || tls.expiry())?;
         }
 
-        let transport = Transport::new(&settings, tls.clone(), services)?;
-        let workers = Workers::start(cores()).context("cannot start a worker")?;
+        let server = ServerState { table: table.into(), limits, metrics, shutdown: signal };
+        let transport = Transport::new(&settings, tls.clone(), server)?;
         shutdown.enter(Phase::Serving);
         Ok(Self { listener, metrics_port, tls, transport, workers, shutdown, settings })
     }
@@ -105,7 +110,7 @@ impl Server {
         log_start(&settings, listener.local_addr()?);
         if let Some(tls) = self.tls {
             background.spawn(Arc::clone(&tls).warn_of_expiry());
-            let failures = transport.services.metrics.failed_reloads.clone();
+            let failures = transport.server.metrics.failed_reloads.clone();
             background.spawn(tls.reload_on_change(reload, failures));
         }
 
@@ -133,15 +138,15 @@ impl Server {
 
 /// Waits for the draining connections, and cuts their calls off when `grace` is over.
 async fn stop(transport: &Transport, shutdown: &Trigger, grace: Duration) {
-    let Transport { connections, services, .. } = transport;
-    let open_games = || services.shared.open_games();
+    let Transport { connections, server, .. } = transport;
+    let open_games = || server.limits.open_games();
     info!(open_games = open_games(), grace_seconds = grace.as_secs_f64(), "shutting down");
     connections.close();
     if timeout(grace, connections.wait()).await.is_err() {
         info!(open_games = open_games(), "the grace period is over");
         shutdown.enter(Phase::GraceOver);
         if timeout(FINAL_WAIT, connections.wait()).await.is_err() {
-            warn!(connections = connections.len(), "dropping clients that may still be reading");
+            warn!(connections = connections.len(), "dropping connections that are still open");
         }
     }
     info!("stopped");
@@ -154,16 +159,17 @@ fn log_start(settings: &Settings, address: SocketAddr) {
         tls = settings.has_tls(),
         mutual_tls = settings.tls_client_ca.is_some(),
         max_memory = settings.max_memory(),
+        threads = settings.threads(),
         version = env!("CARGO_PKG_VERSION"),
         "serving"
     );
 }
 
 /// Builds the table, and logs its progress once a second.
-fn build_table(limit: u32) -> anyhow::Result<(Table, Duration)> {
+fn build_table(limit: u32, threads: usize) -> anyhow::Result<(Table, Duration)> {
     let start = Instant::now();
     let mut logged = 0;
-    let table = Table::build(limit, |done| {
+    let table = Table::build_on(threads, limit, |done| {
         let seconds = start.elapsed().as_secs();
         if std::mem::replace(&mut logged, seconds) < seconds {
             info!(percent = done as u64 * 100 / u64::from(limit), "building the table");

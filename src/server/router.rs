@@ -1,76 +1,52 @@
-//! Hands one request message to tonic's generated server for its RPC.
+//! Hands one request message to the service of its RPC.
 
-use std::convert::Infallible;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use futures_util::Stream;
-use http::{Request, Response};
+use http::Request;
 use http_body::Body as _;
 use http_body_util::Full;
 use tonic::body::Body;
 use tonic::{Code, Result, Status};
 use tonic_health::pb::health_server::HealthServer;
-use tonic_reflection::server::Builder;
 use tower::Service as _;
-use tower::util::BoxCloneSyncService;
 
-use super::envelope;
 use super::health::Health;
-use super::rpc::{Rpc, Service};
+use super::rpc::{Rpc, ServiceId};
 use super::shutdown::Signal;
-use crate::proto::{DESCRIPTORS, DivisorGameServiceServer};
+use super::{envelope, reflection};
+use crate::proto::DivisorGameServiceServer;
 use crate::service::GameService;
-
-type Boxed = BoxCloneSyncService<Request<Body>, Response<Body>, Infallible>;
-
-/// The services that any gRPC server has. They are built once, and all connections share them.
-#[derive(Clone)]
-pub struct StandardServices {
-    health: HealthServer<Health>,
-    reflection: Boxed,
-    reflection_alpha: Boxed,
-}
-
-impl StandardServices {
-    pub fn new(shutdown: Signal) -> anyhow::Result<Self> {
-        // grpcurl decodes an error's details only if reflection describes them too.
-        let reflection = || {
-            let register = Builder::register_encoded_file_descriptor_set;
-            DESCRIPTORS.into_iter().fold(Builder::configure(), register)
-        };
-        Ok(Self {
-            health: HealthServer::new(Health { shutdown }),
-            reflection: Boxed::new(reflection().build_v1()?),
-            reflection_alpha: Boxed::new(reflection().build_v1alpha()?),
-        })
-    }
-}
 
 /// One connection's services.
 pub struct Router {
     game: DivisorGameServiceServer<GameService>,
-    standard: StandardServices,
+    health: HealthServer<Health>,
 }
 
 impl Router {
-    pub fn new(game: GameService, standard: StandardServices) -> Self {
-        Self { game: DivisorGameServiceServer::new(game), standard }
+    pub fn new(game: GameService, shutdown: Signal) -> Self {
+        let health = HealthServer::new(Health { shutdown });
+        Self { game: DivisorGameServiceServer::new(game), health }
     }
 
     /// Calls `rpc` with one protobuf message. The client's headers stay with the protocol.
     pub async fn route(&self, rpc: &Rpc, message: Bytes) -> Result<Responses> {
-        let mut request = Request::new(Body::new(Full::from(envelope::wrap(0, &message))));
-        *request.uri_mut() = rpc.path.clone();
-        drop(message);
-
+        let body = |message: &[u8]| Body::new(Full::from(envelope::wrap(0, message)));
+        let request = |message: Bytes| {
+            let mut request = Request::new(body(&message));
+            *request.uri_mut() = rpc.path.clone();
+            request
+        };
         // Generated servers are always ready, so `poll_ready` is left out.
         let response = match rpc.service {
-            Service::Game => self.game.clone().call(request),
-            Service::Health => self.standard.health.clone().call(request),
-            Service::Reflection => self.standard.reflection.clone().call(request),
-            Service::ReflectionAlpha => self.standard.reflection_alpha.clone().call(request),
+            ServiceId::Game => self.game.clone().call(request(message)),
+            ServiceId::Health => self.health.clone().call(request(message)),
+            ServiceId::Reflection | ServiceId::ReflectionAlpha => {
+                return Ok(Responses(body(&reflection::respond(message)?)));
+            }
         };
         let Ok(mut response) = response.await;
         // Beside the headers that it writes for a failed call, tonic keeps the status itself.

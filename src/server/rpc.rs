@@ -10,21 +10,21 @@ use tonic_reflection::pb::{v1, v1alpha};
 use crate::proto::{self, SCHEMA};
 
 /// A new RPC needs a row here. A test compares the rows with the schema.
-const TABLE: &[(Service, &str, Class)] = &[
-    (Service::Game, "Solve", Class::Inline),
-    (Service::Game, "PlayGame", Class::Game),
-    (Service::Game, "ListMoves", Class::Scheduled),
-    (Service::Game, "BatchSolve", Class::Scheduled),
-    (Service::Health, "Check", Class::Inline),
-    (Service::Health, "Watch", Class::Background),
-    (Service::Reflection, "ServerReflectionInfo", Class::Background),
-    (Service::ReflectionAlpha, "ServerReflectionInfo", Class::Background),
+const TABLE: &[(ServiceId, &str, Class)] = &[
+    (ServiceId::Game, "Solve", Class::Inline),
+    (ServiceId::Game, "PlayGame", Class::Game),
+    (ServiceId::Game, "ListMoves", Class::Scheduled),
+    (ServiceId::Game, "BatchSolve", Class::Scheduled),
+    (ServiceId::Health, "Check", Class::Inline),
+    (ServiceId::Health, "Watch", Class::Background),
+    (ServiceId::Reflection, "ServerReflectionInfo", Class::Background),
+    (ServiceId::ReflectionAlpha, "ServerReflectionInfo", Class::Background),
 ];
 
 pub static RPCS: LazyLock<Vec<Rpc>> = LazyLock::new(|| (0..TABLE.len()).map(Rpc::new).collect());
 
 #[derive(Clone, Copy)]
-pub enum Service {
+pub enum ServiceId {
     Game,
     Health,
     Reflection,
@@ -39,16 +39,15 @@ pub enum Class {
     Scheduled,
     /// A scheduled stream that its client can resume, and is told to when its deadline passes.
     Game,
-    /// A scheduled stream that stays open for as long as its client lives. A drain does not wait
-    /// for it, and the end of the grace period does not cut it off, since a client may need
-    /// reflection to read why its other calls ended.
+    /// A scheduled stream that stays open for as long as its client lives. A drain ends it, once
+    /// the connection's other calls are over.
     Background,
 }
 
 pub struct Rpc {
     /// Its place in [`RPCS`].
     pub index: usize,
-    pub service: Service,
+    pub service: ServiceId,
     pub name: &'static str,
     pub class: Class,
     pub path: Uri,
@@ -59,7 +58,7 @@ pub struct Rpc {
     pub has_board: bool,
 }
 
-impl Service {
+impl ServiceId {
     pub fn name(self) -> &'static str {
         match self {
             Self::Game => proto::SERVICE_NAME,
@@ -85,7 +84,7 @@ impl Rpc {
     }
 
     pub fn is_reflection(&self) -> bool {
-        matches!(self.service, Service::Reflection | Service::ReflectionAlpha)
+        matches!(self.service, ServiceId::Reflection | ServiceId::ReflectionAlpha)
     }
 
     pub fn at(path: &str) -> Option<&'static Self> {

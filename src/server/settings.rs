@@ -8,6 +8,7 @@ use clap::{Args, Command, FromArgMatches};
 use http::HeaderValue;
 
 use crate::game::Table;
+use crate::limits::Budget;
 use crate::typed;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -24,11 +25,17 @@ pub struct Settings {
     #[arg(default_value_t = Table::DEFAULT_LIMIT, allow_negative_numbers = true, value_parser = typed::table_limit)]
     pub(super) table_limit: u32,
 
-    /// The memory that connections and calls may reserve, beside the table [default: 512MiB, and
+    /// The memory that threads, connections and calls may use, beside the table [default: 512MiB, and
     /// more in step with --max-streams or --max-connections past 4096]
     #[arg(long, env = "DIVISOR_GAME_MAX_MEMORY", value_name = "SIZE")]
     #[arg(value_parser = |text: &str| typed::size(text, 16))]
     max_memory: Option<usize>,
+
+    /// Threads that serve connections, with as many again for heavy work [default: one for each
+    /// core, up to one more for every 96MiB of --max-memory]
+    #[arg(long, env = "DIVISOR_GAME_THREADS", value_name = "N")]
+    #[arg(allow_negative_numbers = true, value_parser = |text: &str| typed::setting(text, 1..=4096))]
+    threads: Option<u32>,
 
     /// Open games over all connections
     #[arg(long, env = "DIVISOR_GAME_MAX_STREAMS", value_name = "N")]
@@ -46,8 +53,8 @@ pub struct Settings {
     #[arg(default_value = "off", value_parser = age)]
     pub(super) max_connection_age: Duration,
 
-    /// Ping a connection that is quiet for this long, and drop it after as long again;
-    /// shorter frees a dead client's slots sooner, but may drop a slow one
+    /// Ping a connection that is quiet for this long, and drop it if it neither sends nor reads
+    /// for as long again
     #[arg(long, env = "DIVISOR_GAME_KEEPALIVE", value_name = "DURATION", default_value = "30s")]
     #[arg(value_parser = |text: &str| typed::duration(text, Duration::from_millis(1)..=DAY))]
     pub(super) keepalive: Duration,
@@ -71,7 +78,8 @@ pub struct Settings {
     #[arg(long, env = "DIVISOR_GAME_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     pub(super) tls_key: Option<PathBuf>,
 
-    /// Admit only clients with a certificate from an authority in this PEM file
+    /// Admit only clients with a certificate from an authority in this PEM file, unless a
+    /// revocation list in it names them
     #[arg(long, env = "DIVISOR_GAME_TLS_CLIENT_CA", value_name = "FILE", requires = "tls_cert")]
     pub(super) tls_client_ca: Option<PathBuf>,
 
@@ -84,6 +92,10 @@ pub struct Settings {
     #[arg(long, env = "DIVISOR_GAME_METRICS_LISTEN", value_name = "ADDR")]
     #[arg(value_parser = typed::listen_address)]
     pub(super) metrics_listen: Option<SocketAddr>,
+
+    /// Is told whether the server is busy. The allocator is the process's to tune, and not ours.
+    #[arg(skip = drop as fn(bool))]
+    pub(crate) on_load: fn(bool),
 }
 
 impl Settings {
@@ -99,6 +111,12 @@ impl Settings {
 
     pub(super) fn scheme(&self) -> &'static str {
         if self.has_tls() { "https" } else { "http" }
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get());
+        let default = cores.min(Budget::threads_paid_by(self.max_memory()));
+        self.threads.map_or(default, |threads| threads as usize)
     }
 
     pub(super) fn max_memory(&self) -> usize {

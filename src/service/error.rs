@@ -10,6 +10,7 @@ use tonic_types::{ErrorDetails, StatusExt};
 
 use super::MAX_REQUEST_BYTES;
 use crate::game::{BeyondLimit, IllegalTake, Player};
+use crate::limits::{Limit, Refusal};
 
 const DOMAIN: &str = "divisorgame.v1";
 
@@ -31,15 +32,8 @@ pub enum Error {
     RequestTooLarge,
     #[error("the request has more than {MAX_REQUEST_BYTES} bytes once it is decompressed")]
     RequestInflatesTooFar,
-    #[error("all {0} slots for games are taken; try again later or on another replica")]
-    TooManyStreams(usize),
-    #[error("{0} heavy calls are already waiting; try again later or on another replica")]
-    TooMuchWork(usize),
-    #[error(
-        "the server's {0} bytes for calls are in use, or the half that one connection may reserve; \
-         read or cancel open calls, or try again later or on another replica"
-    )]
-    TooMuchMemory(usize),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
     #[error(
         "the deadline passed; allow more time{}",
         if *can_resume { ", or resume the game after its last move" } else { "" }
@@ -47,21 +41,10 @@ pub enum Error {
     DeadlinePassed { can_resume: bool },
     #[error("the rest of the request did not arrive within {0:?}")]
     RequestStalled(Duration),
-    #[error("the server is shutting down; retry or resume on another replica")]
+    #[error("the server is shutting down, or closing this connection; retry or resume on another")]
     ShuttingDown,
     #[error("the server failed; this is a bug")]
-    Bug(#[from] tokio::task::JoinError),
-}
-
-/// A limit of the server that refuses calls or connections. Its name is a label in the metrics.
-#[derive(Clone, Copy, strum::IntoStaticStr, strum::VariantArray)]
-#[strum(serialize_all = "snake_case")]
-pub enum Limit {
-    Connections,
-    Memory,
-    RequestSize,
-    Streams,
-    Work,
+    Bug,
 }
 
 impl Error {
@@ -82,13 +65,13 @@ impl Error {
             Self::BeyondLimit(_) => (Code::OutOfRange, "BEYOND_METHOD_LIMIT"),
             Self::RequestTooLarge => (Code::OutOfRange, "REQUEST_TOO_LARGE"),
             Self::RequestInflatesTooFar => (Code::ResourceExhausted, "REQUEST_TOO_LARGE"),
-            Self::TooManyStreams(_) => (Code::ResourceExhausted, "TOO_MANY_STREAMS"),
-            Self::TooMuchWork(_) => (Code::ResourceExhausted, "TOO_MUCH_WORK"),
-            Self::TooMuchMemory(_) => (Code::ResourceExhausted, "TOO_MUCH_MEMORY"),
+            Self::Refused(Refusal::Streams(_)) => (Code::ResourceExhausted, "TOO_MANY_STREAMS"),
+            Self::Refused(Refusal::Work(_)) => (Code::ResourceExhausted, "TOO_MUCH_WORK"),
+            Self::Refused(Refusal::Memory(_)) => (Code::ResourceExhausted, "TOO_MUCH_MEMORY"),
             Self::DeadlinePassed { .. } => (Code::DeadlineExceeded, "DEADLINE_PASSED"),
             Self::RequestStalled(_) => (Code::DeadlineExceeded, "REQUEST_STALLED"),
             Self::ShuttingDown => (Code::Unavailable, "SHUTTING_DOWN"),
-            Self::Bug(_) => (Code::Internal, "INTERNAL"),
+            Self::Bug => (Code::Internal, "INTERNAL"),
         }
     }
 
@@ -115,9 +98,9 @@ impl Error {
             Self::RequestTooLarge | Self::RequestInflatesTooFar => {
                 Some((Limit::RequestSize, MAX_REQUEST_BYTES))
             }
-            Self::TooManyStreams(value) => Some((Limit::Streams, value)),
-            Self::TooMuchWork(value) => Some((Limit::Work, value)),
-            Self::TooMuchMemory(value) => Some((Limit::Memory, value)),
+            Self::Refused(Refusal::Streams(value)) => Some((Limit::Streams, value)),
+            Self::Refused(Refusal::Work(value)) => Some((Limit::Work, value)),
+            Self::Refused(Refusal::Memory(value)) => Some((Limit::Memory, value)),
             Self::InvalidField { .. }
             | Self::IllegalMove { .. }
             | Self::BeyondLimit(_)
@@ -125,7 +108,7 @@ impl Error {
             | Self::DeadlinePassed { .. }
             | Self::RequestStalled(_)
             | Self::ShuttingDown
-            | Self::Bug(_) => None,
+            | Self::Bug => None,
         }
     }
 
@@ -147,5 +130,11 @@ impl From<Error> for Status {
         let mut status = Status::with_error_details(code, message, details);
         status.set_source(Arc::new(error));
         status
+    }
+}
+
+impl From<Refusal> for Status {
+    fn from(refusal: Refusal) -> Self {
+        Error::from(refusal).into()
     }
 }

@@ -12,11 +12,10 @@ use tokio::sync::{Notify, OwnedSemaphorePermit};
 use tokio::time::{sleep, timeout};
 use tonic::Status;
 
-use super::limits::estimates::LOOKAHEAD_BYTES;
-use super::limits::{Queue, Reservation, scheduler};
 use super::request::Play;
-use super::{Error, GameService, Shared, response};
+use super::{GameService, response};
 use crate::game::{Move, NextMove};
+use crate::limits::{Allowance, Refusal, Reservation, scheduler};
 use crate::proto::PlayGameResponse;
 
 /// Moves are counted in runs of up to this many, since all cores share the counter.
@@ -29,10 +28,9 @@ const LAST_PAUSE: Duration = Duration::from_secs(1);
 pub struct GameStream {
     play: Play,
     pause: Option<BoxFuture<'static, ()>>,
-    client_may_have_left: Arc<Notify>,
     /// A slow move that the pool is playing.
-    slow_move: Option<BoxFuture<'static, Result<Move, Error>>>,
-    pool: Arc<Queue>,
+    slow_move: Option<BoxFuture<'static, Move>>,
+    allowance: Allowance,
     /// The moves sent since they were last counted.
     run: u64,
     moves_sent: IntCounter,
@@ -41,24 +39,21 @@ pub struct GameStream {
 }
 
 impl GameStream {
-    pub(super) fn open(play: Play, service: &GameService) -> Result<Self, Error> {
-        let Shared { game_slots, max_games, moves_sent, .. } = &*service.shared;
-        let slot = Arc::clone(game_slots).try_acquire_owned();
+    pub(super) fn open(play: Play, service: &GameService) -> Result<Self, Refusal> {
         Ok(Self {
-            _slot: slot.map_err(|_| Error::TooManyStreams(*max_games))?,
-            _opening: service.account.reserve(play.opening_bytes)?,
+            _slot: service.allowance.game_slot()?,
+            _opening: service.allowance.account.reserve(play.opening_bytes)?,
             play,
             pause: None,
-            client_may_have_left: Arc::clone(&service.client_may_have_left),
             slow_move: None,
-            pool: Arc::clone(&service.pool),
+            allowance: service.allowance.clone(),
             run: 0,
-            moves_sent: moves_sent.clone(),
+            moves_sent: service.moves_sent.clone(),
         })
     }
 
     /// Waits out the pace and for a turn, and plays `next`: here, or in the pool if it is slow.
-    fn poll_move(&mut self, next: NextMove, cx: &mut Context<'_>) -> Poll<Result<Move, Error>> {
+    fn poll_move(&mut self, next: NextMove, cx: &mut Context<'_>) -> Poll<Move> {
         if let Some(pause) = &mut self.pause {
             ready!(pause.as_mut().poll(cx));
             self.pause = None;
@@ -70,11 +65,11 @@ impl GameStream {
         }
         let table = self.play.replay.table();
         if !next.is_slow(table) {
-            return Poll::Ready(Ok(next.play(table)));
+            return Poll::Ready(next.play(table));
         }
         let slow_move = self.slow_move.get_or_insert_with(|| {
             let table = Arc::clone(table);
-            Box::pin(Arc::clone(&self.pool).run_step(LOOKAHEAD_BYTES, move || next.play(&table)))
+            Box::pin(Arc::clone(&self.allowance.pool).run_step(move || next.play(&table)))
         });
         let played = ready!(slow_move.as_mut().poll(cx));
         self.slow_move = None;
@@ -100,12 +95,12 @@ impl Stream for GameStream {
         if played.is_pending() || self.run == LONGEST_RUN {
             self.end_run();
         }
-        let event = self.play.replay.advance(ready!(played)?);
+        let event = self.play.replay.advance(ready!(played));
         self.play.max_moves -= 1;
         self.run += 1;
         if !self.play.pace.is_zero() {
-            self.pause =
-                Some(Box::pin(pause(self.play.pace, Arc::clone(&self.client_may_have_left))));
+            let client_may_have_left = Arc::clone(&self.allowance.client_may_have_left);
+            self.pause = Some(Box::pin(pause(self.play.pace, client_may_have_left)));
         }
         Poll::Ready(Some(Ok(response::event(event))))
     }
@@ -131,12 +126,18 @@ mod tests {
 
     use super::*;
     use crate::game::Table;
+    use crate::limits::{Budget, Limits};
     use crate::proto::{PlayGameRequest, Strategy};
     use crate::service::request;
 
     #[tokio::test(start_paused = true)]
     async fn a_game_stops_soon_after_its_turn_and_leaves_its_slow_moves_to_the_pool() {
-        let shared = Shared::new(Table::build(100, |_| ()).unwrap(), usize::MAX, 1);
+        let limits = Limits::new(Budget::new(usize::MAX, 1, |_| ()), 1, 1).unwrap();
+        let service = GameService {
+            table: Table::build(100, |_| ()).unwrap().into(),
+            allowance: limits.allowance(),
+            moves_sent: IntCounter::new("moves", "Moves.").unwrap(),
+        };
         for (strategy, expected) in
             [(Strategy::TakeOne, 31), (Strategy::Optimal, 0), (Strategy::Random, 0)]
         {
@@ -144,8 +145,8 @@ mod tests {
             let opened =
                 PlayGameRequest { n: i64::MAX, opening: vec![1; 33], ..Default::default() };
             let request = PlayGameRequest { alice_strategy, bob_strategy, ..opened };
-            let play = request::play(request, &shared.table).unwrap();
-            let mut game = GameStream::open(play, &GameService::new(&shared)).unwrap();
+            let play = request::play(request, &service.table).unwrap();
+            let mut game = GameStream::open(play, &service).unwrap();
             let moves_too_many = async {
                 // The start, and the opening.
                 assert_eq!(game.by_ref().take(34).count().await, 34);
@@ -154,6 +155,10 @@ mod tests {
                 }
                 std::iter::from_fn(|| game.next().now_or_never()).take(100).count()
             };
+            // This keeps the pool from answering before the game is polled.
+            let (_release, released) = std::sync::mpsc::channel::<()>();
+            let mut busy = Box::pin(limits.allowance().pool.run_step(move || released.recv()));
+            assert!(futures_util::poll!(&mut busy).is_pending());
             assert_eq!(scheduler::Scheduler::new().run(moves_too_many).await, expected);
         }
     }

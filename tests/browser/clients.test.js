@@ -10,7 +10,11 @@ import { serve } from "./servers.js";
 const server = await serve();
 after(server.stop);
 
-const TRANSPORTS = { "gRPC-Web": createGrpcWebTransport, Connect: createConnectTransport };
+const TRANSPORTS = {
+  "gRPC-Web": createGrpcWebTransport,
+  "gRPC-Web in JSON": (options) => createGrpcWebTransport({ ...options, useBinaryFormat: false }),
+  Connect: createConnectTransport,
+};
 const clientOf = (transport, options) =>
   createClient(DivisorGameService, transport({ baseUrl: server.url, ...options }));
 

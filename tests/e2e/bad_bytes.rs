@@ -36,10 +36,12 @@ async fn broken_requests_fail_alone_and_stay_out_of_the_log() {
         until_closed(socket_that_said(server.address, bytes).await).await;
     }
     let mut connection = Http2::connect(server.address).await;
-    let limit = 256 * 1024;
+    let limit = 512 * 1024;
     for (method, headers, body, code) in [
         ("Solve", &[][..], framed(&solve(1000))[..6].to_vec(), Code::Internal),
-        ("Solve", &[], vec![], Code::Internal),
+        ("Solve", &[], vec![], Code::Unimplemented),
+        ("Solve", &[], framed(&solve(4)).repeat(2), Code::Unimplemented),
+        ("PlayGame", &[], framed(&game(4)).repeat(2), Code::Unimplemented),
         ("Solve", &[], frame(false, &[0xff; 12]), Code::Internal),
         ("Solve", &[], frame(false, &padded(limit + 1)), Code::OutOfRange),
         ("/grpc.health.v1.Health/Check", &[], frame(false, &padded(limit + 1)), Code::OutOfRange),

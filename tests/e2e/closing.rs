@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use divisor_game::proto::ListMovesRequest;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tonic::Code;
 
@@ -21,17 +21,14 @@ async fn is_told_to_close(socket: &mut TcpStream) -> bool {
     read_until(socket, "}\n").await.contains("connection: close")
 }
 
-/// Waits for the server to close a connection that is opened now and makes no call.
-async fn outlive_another_connection(server: &Server) {
-    until_closed(socket_that_said(server.address, PREFACE).await).await;
-}
-
 #[tokio::test]
 async fn an_old_http1_connection_waits_for_a_request_to_say_that_it_closes() {
     let server = Server::start("--max-connection-age 1s").await;
     let mut socket = socket_that_said(server.address, b"").await;
     if !is_told_to_close(&mut socket).await {
-        outlive_another_connection(&server).await;
+        server.outlive_a_connection().await;
+        // Ages differ by up to a fifth.
+        server.outlive_a_connection().await;
         assert!(is_told_to_close(&mut socket).await);
     }
     assert_eq!(until_closed(socket).await, b"");
@@ -41,8 +38,8 @@ async fn an_old_http1_connection_waits_for_a_request_to_say_that_it_closes() {
 async fn a_response_that_leaves_its_request_unread_says_that_it_closes() {
     let server = Server::start("").await;
     for method in ["Solve", "Absent"] {
-        let request = json_call(method, &" ".repeat(400_000));
-        let mut socket = socket_that_said(server.address, &request[..300_000]).await;
+        let request = json_call(method, &" ".repeat(700_000));
+        let mut socket = socket_that_said(server.address, &request[..600_000]).await;
         assert!(read_until(&mut socket, "\r\n\r\n").await.contains("connection: close"));
     }
 }
@@ -52,6 +49,8 @@ async fn an_idle_http1_connection_outlasts_the_keepalive_and_a_half_sent_body_do
     let server = Server::start("--keepalive 500ms").await;
     let mut idle = socket_that_said(server.address, b"").await;
     assert!(!is_told_to_close(&mut idle).await);
+    // Some clients end a body with this.
+    idle.write_all(b"\r\n").await.unwrap();
 
     let request = json_call("Solve", r#"{"n": 4}"#);
     let stalled = socket_that_said(server.address, &request[..request.len() - 1]).await;
@@ -80,16 +79,24 @@ async fn a_client_may_still_be_reading_long_after_its_answer_was_written() {
             &h2_frame(0, 1, 1, &framed(&page)),
         ];
         let mut socket = socket_that_said(server.address, &call.concat()).await;
-        soon(socket.read_u8()).await.unwrap();
+        raw::read_frame(&mut socket).await.unwrap();
         if is_shutdown {
             signal(&server.child, nix::sys::signal::Signal::SIGTERM);
         }
         // A slow reader sends a window update now and then, which fails once the socket is closed.
+        let mut length = 0;
         for _ in 0..5 {
             tokio::time::sleep(Duration::from_millis(400)).await;
             socket.write_all(&h2_frame(8, 0, 0, &[0, 0, 1, 0])).await.unwrap();
         }
-        assert!(until_closed(socket).await.len() > 30_000);
+        while let Some((kind, _, _, payload)) = raw::read_frame(&mut socket).await {
+            length += payload.len();
+            if kind == raw::PING {
+                socket.write_all(&h2_frame(kind, 1, 0, &payload)).await.unwrap();
+            }
+        }
+        assert!(length > 30_000);
+        drop(socket);
         if is_shutdown {
             Exit::of(server.child).await.success();
         }
@@ -101,11 +108,14 @@ async fn a_client_that_shuts_its_sending_side_gets_its_answer() {
     let server = Server::start("").await;
     for (method, request, end) in [
         ("Solve", r#"{"n": 99999, "method": 3}"#, "MEMOIZED_SEARCH"),
-        ("PlayGame", r#"{"n": 10, "pace": "0.05s"}"#, "finished"),
+        ("PlayGame", r#"{"n": 10, "pace": "0.2s"}"#, "finished"),
+        ("BatchSolve", &format!(r#"{{"numbers": {:?}}}"#, &slow_batch().numbers[..1000]), "]}"),
     ] {
         let mut socket = socket_that_said(server.address, &json_call(method, request)).await;
         socket.shutdown().await.unwrap();
-        read_until(&mut socket, end).await;
+        let answer = read_until(&mut socket, end).await;
+        let answer = answer.trim_start_matches("HTTP/1.1 100 Continue\r\n\r\n");
+        assert!(answer.starts_with("HTTP/1.1 200") && !answer.contains("Continue"), "{answer}");
     }
 }
 

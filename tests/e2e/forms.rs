@@ -21,10 +21,10 @@ const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors
 #[derive(Clone, Copy, Debug)]
 struct Form(&'static str);
 
-const UNARY: [&str; 7] =
-    ["grpc", "grpc+json", "grpc-web", "proto", "json", "get+proto", "get+json"];
-const STREAMING: [&str; 6] =
-    ["grpc", "grpc+json", "grpc-web", "connect+proto", "connect+json", "json"];
+const UNARY: [&str; 8] =
+    ["grpc", "grpc+json", "grpc-web", "grpc-web+json", "proto", "json", "get+proto", "get+json"];
+const STREAMING: [&str; 7] =
+    ["grpc", "grpc+json", "grpc-web", "grpc-web+json", "connect+proto", "connect+json", "json"];
 
 #[derive(Clone, Copy, Default)]
 struct Options {
@@ -97,6 +97,7 @@ impl Form {
         let response = soon(sent.unwrap().0).await.unwrap();
         if !matches!(self.0, "grpc" | "grpc+json") {
             assert_eq!(response.headers()["access-control-allow-origin"], ORIGIN, "{self:?}");
+            assert_eq!(response.headers()["access-control-allow-credentials"], "true");
             assert!(response.headers().contains_key("date"), "{self:?}");
         }
         response
@@ -196,11 +197,11 @@ async fn every_form_has_the_same_answers_errors_and_metrics() {
                 (&ten, Options { compression: Some("br"), ..plain }, "unimplemented", ""),
                 (
                     &ten,
-                    Options { padding: 300_000, ..gzip },
+                    Options { padding: 600_000, ..gzip },
                     "resource_exhausted",
                     "REQUEST_TOO_LARGE",
                 ),
-                (&ten, Options { padding: 300_000, ..plain }, "out_of_range", "REQUEST_TOO_LARGE"),
+                (&ten, Options { padding: 600_000, ..plain }, "out_of_range", "REQUEST_TOO_LARGE"),
             ] {
                 // No URL is that long.
                 if form.starts_with("get") && code == "out_of_range" {

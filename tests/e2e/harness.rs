@@ -173,6 +173,12 @@ impl Server {
         ticks() - before
     }
 
+    /// Waits until a connection that is opened now is sent away.
+    pub async fn outlive_a_connection(&self) {
+        let mut socket = raw::socket_that_said(self.address, &raw::h2_start()).await;
+        while raw::read_frame(&mut socket).await.unwrap().0 != raw::GOAWAY {}
+    }
+
     /// A connection of its own.
     pub async fn channel(&self) -> Channel {
         let endpoint = Channel::from_shared(format!("http://{}", self.address)).unwrap();

@@ -59,6 +59,15 @@ async fn every_rpc_answers_as_the_commands_print_it() {
 }
 
 #[tokio::test]
+async fn a_full_batch_may_be_indented() {
+    let server = Server::start("").await;
+    let lines = vec![format!("{:8}\"{}\"", "", 1_i64 << 62); 10_000].join(",\n");
+    let (status, answer) =
+        post(&server, "BatchSolve", &[], format!("{{\"numbers\": [\n{lines}]}}")).await;
+    assert_eq!((status, answer[0]["results"].as_array().unwrap().len()), (200, 10_000));
+}
+
+#[tokio::test]
 async fn a_move_from_a_newer_replica_resumes_a_game() {
     let server = Server::start("").await;
     let (_, whole) = post(&server, "PlayGame", &[], r#"{"n": 10}"#).await;
@@ -139,12 +148,12 @@ async fn a_bad_request_names_the_cause() {
 #[tokio::test]
 async fn limits_and_gzip_hold_as_for_grpc() {
     let server = Server::start("--max-streams 1 --max-memory 16MiB").await;
-    let (gzip, large) = (["content-encoding: gzip"], " ".repeat(300_000));
+    let (gzip, large) = (["content-encoding: gzip"], " ".repeat(600_000));
     assert_eq!(post(&server, "Solve", &gzip, &raw::gzipped(br#"{"n": 4}"#)[5..]).await.0, 200);
     let unpacked = post(&server, "Solve", &gzip, &raw::gzipped(large.as_bytes())[5..]).await;
-    assert_refused(unpacked, (429, "resource_exhausted", "REQUEST_TOO_LARGE"), "262144");
+    assert_refused(unpacked, (429, "resource_exhausted", "REQUEST_TOO_LARGE"), "524288");
     let sent = post(&server, "Solve", &[], &large).await;
-    assert_refused(sent, (400, "out_of_range", "REQUEST_TOO_LARGE"), "262144");
+    assert_refused(sent, (400, "out_of_range", "REQUEST_TOO_LARGE"), "524288");
 
     let mut connection = Http2::connect(server.address).await;
     // A method that takes a stream of requests, of which this one never ends.
@@ -161,7 +170,8 @@ async fn limits_and_gzip_hold_as_for_grpc() {
     while unread.last().unwrap().status() == 200 {
         unread.push(connection.send("POST", &path, "application/json", page.clone().into()).await);
     }
-    assert!((2..50).contains(&unread.len()), "{} pages of 190 KB", unread.len());
+    let size: usize = unread[0].headers()["content-length"].to_str().unwrap().parse().unwrap();
+    assert!((4 << 20..8 << 20).contains(&(size * (unread.len() - 1))), "{} pages", unread.len());
 
     let _held = server.client().await.play_game(idle_game()).await.unwrap();
     let full = post(&server, "PlayGame", &[], r#"{"n": 4}"#).await;

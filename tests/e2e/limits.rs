@@ -77,6 +77,17 @@ async fn a_batch_stops_searching_when_its_deadline_passes_or_its_caller_leaves()
     assert!(server.busy_ticks().await < 10);
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_batch_stops_searching_when_its_http1_caller_leaves() {
+    let mut server = Server::spawn(program(BINARY).env("RUST_LOG", "divisor_game=debug")).await;
+    let batch =
+        raw::json_call("BatchSolve", &format!(r#"{{"numbers": {:?}}}"#, slow_batch().numbers));
+    drop(socket_that_said(server.address, &batch).await);
+    assert!(server.log_line("BatchSolve").await.contains("Canceled"));
+    assert!(server.busy_ticks().await < 10);
+}
+
 #[cfg(unix)]
 #[tokio::test]
 async fn a_client_that_freezes_or_dies_gives_everything_back() {
@@ -197,13 +208,9 @@ async fn call_burst(server: &Server, count: u32, cancel: bool) -> TcpStream {
 /// The stream and payload of the next frame of this kind. A GOAWAY fails the test.
 async fn next_frame_of_kind(socket: &mut TcpStream, kind: u8) -> (u32, Vec<u8>) {
     loop {
-        let mut head = [0; 5];
-        soon(socket.read_exact(&mut head)).await.unwrap();
-        let stream = socket.read_u32().await.unwrap();
-        let mut payload = vec![0; u32::from_be_bytes([0, head[0], head[1], head[2]]) as usize];
-        socket.read_exact(&mut payload).await.unwrap();
-        assert_ne!(head[3], 7, "GOAWAY: {}", payload.escape_ascii());
-        if head[3] == kind {
+        let (found, _, stream, payload) = raw::read_frame(socket).await.unwrap();
+        assert_ne!(found, 7, "GOAWAY: {}", payload.escape_ascii());
+        if found == kind {
             return (stream, payload);
         }
     }
@@ -214,6 +221,6 @@ async fn an_old_connection_is_sent_away_and_its_game_finishes() {
     let server =
         Server::start("--max-connection-age 200ms --shutdown-grace 0s --keepalive 1h").await;
     let game = HeldGame::open(&server).await;
-    until_closed(socket_that_said(server.address, PREFACE).await).await;
+    server.outlive_a_connection().await;
     game.assert_finishes().await;
 }

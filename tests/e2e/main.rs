@@ -18,9 +18,11 @@ mod observability;
 mod play_game;
 mod protocol;
 mod raw;
+mod reflection;
 mod settings;
 #[cfg(unix)]
 mod shutdown;
+mod slow_clients;
 mod solve;
 mod startup;
 mod tls;

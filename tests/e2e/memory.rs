@@ -56,10 +56,13 @@ async fn fill_on(
 async fn unread_pages_are_bounded_and_can_still_be_read() {
     let server = Server::start("--max-memory 16Mi").await;
     let unread = fill(&server, "ListMoves", &[], &full_page()).await;
-    assert!((1..=21).contains(&unread.len()), "{} pages of 400 KB", unread.len());
+    let mut held = 0;
     for page in unread {
-        assert_eq!(raw::finish(page).await.1.code(), Code::Ok);
+        let (bytes, status) = raw::finish(page).await;
+        assert_eq!(status.code(), Code::Ok);
+        held += bytes.len();
     }
+    assert!((4 << 20..8 << 20).contains(&held), "one connection held {held} bytes");
 }
 
 #[tokio::test]
@@ -142,7 +145,7 @@ async fn connections_and_half_sent_headers_count_too() {
 
 #[tokio::test]
 async fn the_default_admits_every_game_and_grows_with_their_number() {
-    let server = Server::start("").await;
+    let server = Server::start("--threads 2").await;
     let game =
         framed(&paced(60_000, PlayGameRequest { opening: vec![1; 10_000], ..endless_game() }));
     let mut unread = Vec::new();
@@ -187,7 +190,7 @@ async fn the_smallest_budget_admits_each_of_the_largest_requests() {
         ("ListMoves", format!(r#"{{"n": {MOST_MOVES}, "pageSize": 10000}}"#)),
         ("PlayGame", format!(r#"{{"n": 1e18, "opening": {ones:?}, "maxMoves": 10000}}"#)),
         ("Solve", r#"{"n": 100000, "method": 3, "explain": true}"#.to_owned()),
-        ("Solve", format!(r#"{{"n": 4}}{}"#, " ".repeat(262_000))),
+        ("Solve", format!(r#"{{"n": 4}}{}"#, " ".repeat(524_000))),
     ] {
         let (call, kind) = (format!("POST /{SERVICE}/{method}"), "content-type: application/json");
         let (head, body) = raw::http1(server.address, &call, &[kind], json.as_bytes()).await;
@@ -245,4 +248,73 @@ async fn reflection_works_when_games_are_refused_and_its_unanswered_requests_cou
     let _resting = connection.begin(REFLECT, &[], frame(false, &describe)).await;
     assert_eq!(connection.call(REFLECT, &[], frame(false, &describe)).await.code(), Code::Ok);
     assert_eq!(connection.call("Solve", &[], framed(&solve(4))).await.code(), Code::Ok);
+}
+
+#[tokio::test]
+async fn small_calls_get_in_on_a_connection_that_carries_games() {
+    let server = Server::start("--max-memory 16MiB").await;
+    let (game, mut proxy) = (framed(&idle_game()), Http2::connect(server.address).await);
+    let mut games = Vec::new();
+    for _ in 0..100 {
+        games.push(proxy.open("PlayGame", &[], game.clone()).await);
+    }
+    let mut hogs = Vec::new();
+    while hogs.last().is_none_or(|games: &Vec<_>| !games.is_empty()) {
+        hogs.push(fill(&server, "PlayGame", &[], &game).await);
+    }
+    assert_out_of_memory(&proxy.call("PlayGame", &[], game).await);
+
+    let mut calls = vec![proxy.start("/grpc.health.v1.Health/Check", &[], frame(false, b"")).await];
+    for n in [4, i64::MAX].repeat(5) {
+        calls.push(proxy.start("Solve", &[], framed(&solve(n))).await);
+    }
+    for (response, _) in calls {
+        assert_eq!(raw::finish(soon(response).await.unwrap()).await.1.code(), Code::Ok);
+    }
+}
+
+#[tokio::test]
+async fn unread_refusals_stay_within_the_budget_and_cost_no_game() {
+    let mut server = Server::start("--max-memory 16MiB --metrics-listen 127.0.0.1:0").await;
+    let metrics = server.metrics_address().await;
+    let game = HeldGame::open(&server).await;
+    let (path, mut unread) = (format!("/{SERVICE}/Solve"), Vec::new());
+    for _ in 0..16 {
+        let mut connection = Http2::with_window(server.address, 0).await;
+        for _ in 0..250 {
+            unread.push(connection.send("POST", &path, "application/json", "{}".into()).await);
+        }
+    }
+    assert!(scrape(metrics).await["divisor_game_held_bytes"] <= f64::from(16 << 20));
+    let last = unread.last().unwrap();
+    assert!(last.status() == 429 && last.body().is_end_stream());
+    server.client().await.solve(solve(4)).await.unwrap();
+    game.assert_finishes().await;
+}
+
+#[tokio::test]
+async fn idle_connections_that_once_had_many_calls_make_way() {
+    let server = Server::start("--max-memory 16MiB --keepalive 1h").await;
+    let (game, mut idle) = (framed(&idle_game()), Vec::new());
+    // Together these would keep 20 MB.
+    while idle.len() < 100 {
+        let mut connection = Http2::connect(server.address).await;
+        let mut games = Vec::new();
+        for _ in 0..100 {
+            let head = raw::grpc_head("PlayGame", &[]);
+            games.extend(connection.request(head, game.clone(), true).await);
+        }
+        let mut opened = Vec::new();
+        for (response, _) in games {
+            let is_game = |it: &Unread| !it.headers().contains_key("grpc-status");
+            opened.extend(soon(response).await.ok().filter(is_game));
+        }
+        if opened.len() == 100 {
+            idle.push(connection);
+        } else {
+            drop((opened, connection));
+            let has_room = async || fill(&server, "PlayGame", &[], &game).await.len() >= 200;
+            eventually(async || has_room().await.then_some(())).await;
+        }
+    }
 }

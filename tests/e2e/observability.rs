@@ -211,3 +211,18 @@ async fn a_filter_that_cannot_mean_what_it_says_gets_a_warning_and_the_default()
         );
     }
 }
+
+#[tokio::test]
+async fn a_probe_passes_silent_sockets_on_the_metrics_port() {
+    let mut server = Server::start("--metrics-listen 127.0.0.1:0").await;
+    let (address, mut silent) = (server.metrics_address().await, Vec::new());
+    for _ in 0..100 {
+        silent.push(socket_that_said(address, b"").await);
+    }
+    let first = socket_that_said(address, b"GET /healthz HTTP/1.0\r\n").await;
+    for _ in 0..16 {
+        silent.push(socket_that_said(address, b"").await);
+    }
+    assert!(http1(address, "GET /healthz", &[], b"").await.0.contains(" 200 "));
+    assert!(first.try_read(&mut [0]).is_err(), "an earlier socket had to time out first");
+}

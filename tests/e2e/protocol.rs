@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use divisor_game::proto::SolveResponse;
 #[cfg(unix)]
 use nix::sys::signal::Signal;
 use prost::Message;
@@ -87,7 +86,7 @@ async fn every_service_takes_gzip_and_says_so() {
 async fn an_oversized_request_names_its_limit_before_it_has_arrived() {
     let server = Server::start("").await;
     let mut connection = Http2::connect(server.address).await;
-    let large = vec![0; 300_000];
+    let large = vec![0; 600_000];
     for method in ["Solve", "PlayGame", CHECK] {
         let (declared, _unsent) =
             connection.begin(method, &[], frame(false, &large)[..5].into()).await;
@@ -95,7 +94,7 @@ async fn an_oversized_request_names_its_limit_before_it_has_arrived() {
         let unpacked = connection.call(method, GZIP, gzipped(&large)).await;
         for (status, code) in [(declared, Code::OutOfRange), (unpacked, Code::ResourceExhausted)] {
             assert_error(&status, code, "REQUEST_TOO_LARGE");
-            assert_limit(&status, 256 << 10);
+            assert_limit(&status, 512 << 10);
         }
     }
 }
@@ -131,6 +130,7 @@ async fn what_is_not_grpc_gets_one_line_and_runs_nothing() {
         ("PUT", &solve_path, "application/grpc-web", 405),
         ("POST", &solve_path, "text/plain", 415),
         ("POST", &solve_path, "application/grpcx", 415),
+        ("POST", &solve_path, "application/grpc+thrift", 415),
     ] {
         let body = framed(&solve(4));
         assert_eq!(connection.send(method, path, kind, body.clone()).await.status(), code);
@@ -139,12 +139,8 @@ async fn what_is_not_grpc_gets_one_line_and_runs_nothing() {
         assert!(head.contains(&format!(" {code} ")), "{request}: {head}");
         assert_eq!(String::from_utf8(text).unwrap().lines().count(), 1);
     }
-    let named_codec =
-        connection.send("POST", &solve_path, "application/grpc+raw", framed(&solve(4)));
-    let (bytes, _) = raw::finish(named_codec.await).await;
-    assert_eq!(SolveResponse::decode(&bytes[5..]).unwrap().n, 4);
     let log = server.stop(Signal::SIGTERM).await.stderr;
-    assert_eq!(log.matches(" code=").count(), 1, "{log}");
+    assert_eq!(log.matches(" code=").count(), 0, "{log}");
 }
 
 #[tokio::test]

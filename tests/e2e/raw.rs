@@ -15,6 +15,9 @@ use tonic::Status;
 
 pub const SERVICE: &str = "divisorgame.v1.DivisorGameService";
 pub const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+/// Two kinds of HTTP/2 frame.
+pub const PING: u8 = 6;
+pub const GOAWAY: u8 = 7;
 
 /// Turns a hang into a failure. It is no measure of speed.
 pub async fn soon<T>(future: impl Future<Output = T>) -> T {
@@ -171,6 +174,27 @@ pub async fn http1(
 pub fn h2_frame(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
     let length = &(payload.len() as u32).to_be_bytes()[1..];
     [length, &[kind, flags], &stream.to_be_bytes(), payload].concat()
+}
+
+/// The kind, flags, stream and payload of the next frame, or `None` once the socket is closed.
+pub async fn read_frame(socket: &mut TcpStream) -> Option<(u8, u8, u32, Vec<u8>)> {
+    let mut head = [0; 9];
+    soon(socket.read_exact(&mut head)).await.ok()?;
+    let [a, b, c, kind, flags, stream @ ..] = head;
+    let mut payload = vec![0; u32::from_be_bytes([0, a, b, c]) as usize];
+    soon(socket.read_exact(&mut payload)).await.ok()?;
+    Some((kind, flags, u32::from_be_bytes(stream), payload))
+}
+
+/// The frames of a whole call.
+pub fn h2_call(stream: u32, method: &str, request: &impl Message) -> Vec<u8> {
+    [h2_frame(1, 4, stream, &h2_head(method)), h2_frame(0, 1, stream, &framed(request))].concat()
+}
+
+/// The start of a connection whose windows never close, as curl's hardly do.
+pub fn h2_start() -> Vec<u8> {
+    let (stream_window, gibibyte) = ([0, 4, 64, 0, 0, 0], [64, 0, 0, 0]);
+    [PREFACE, &h2_frame(4, 0, 0, &stream_window), &h2_frame(8, 0, 0, &gibibyte)].concat()
 }
 
 /// A call's headers in HPACK: POST, http, then a literal :path and content-type.

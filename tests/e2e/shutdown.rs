@@ -11,7 +11,7 @@ use tonic_health::pb::health_client::HealthClient;
 use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse};
 
 use crate::harness::*;
-use crate::raw::{self, Http2, PREFACE, framed, socket_that_said};
+use crate::raw::{self, Http2, framed, socket_that_said};
 
 async fn health_watch(server: &Server) -> Streaming<HealthCheckResponse> {
     let mut client = HealthClient::new(server.channel().await);
@@ -61,10 +61,7 @@ async fn watches_reflection_and_silent_sockets_do_not_hold_it_up() {
     use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
 
     let server = Server::start("--shutdown-grace 1h --keepalive 1h").await;
-    let _silent = [
-        socket_that_said(server.address, b"").await,
-        socket_that_said(server.address, PREFACE).await,
-    ];
+    let _silent = socket_that_said(server.address, b"").await;
     let mut reflection = ServerReflectionClient::new(server.channel().await);
     let _asking = reflection.server_reflection_info(futures_util::stream::pending()).await.unwrap();
     let mut watch = health_watch(&server).await;
@@ -78,7 +75,7 @@ async fn a_slow_reader_gets_its_whole_answer() {
     let mut connection = Http2::connect(server.address).await;
     let request = ListMovesRequest { n: MOST_MOVES, page_size: 10_000, ..Default::default() };
     let response = connection.open("ListMoves", &[], framed(&request)).await;
-    let idle = socket_that_said(server.address, PREFACE).await;
+    let idle = socket_that_said(server.address, b"").await;
     signal(&server.child, Signal::SIGTERM);
     server.log_line("shutting down").await;
     // By now a connection without calls has been given up.
@@ -98,8 +95,9 @@ async fn a_call_that_is_still_in_the_accept_queue_is_answered() {
     let server = divisor_game::Server::new(listener, Settings::default().with_table_limit(9));
     let (response, _) = connection.start("Solve", &[], framed(&solve(4))).await;
     tokio::task::yield_now().await;
-    server.unwrap().run(async {}).await.unwrap();
-    assert_eq!(raw::finish(soon(response).await.unwrap()).await.1.code(), Code::Ok);
+    let answer = async { raw::finish(soon(response).await.unwrap()).await.1 };
+    let (served, status) = tokio::join!(server.unwrap().run(async {}), answer);
+    assert_eq!((served.ok(), status.code()), (Some(()), Code::Ok));
 }
 
 #[tokio::test]

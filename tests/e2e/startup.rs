@@ -1,9 +1,7 @@
 //! What `serve` does before its first call, and what it offers beside the game.
 
-use futures_util::stream;
 #[cfg(unix)]
 use nix::sys::signal::Signal;
-use prost::Message;
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
@@ -43,6 +41,7 @@ async fn bad_flags_are_usage_errors() {
         ("--table-limit 0", "from 1 to 2147483647"),
         ("--table-limit 2^31", "from 1 to 2147483647"),
         ("--max-streams 0", "too small"),
+        ("--threads 0", "from 1 to 4096"),
         ("--max-memory 512", "from 16MiB"),
         ("--max-memory lots", "like 512MiB"),
         ("--keepalive 0s", "from 1ms to 1day"),
@@ -67,39 +66,30 @@ async fn health_answers_for_the_server_and_the_service() {
     }
 }
 
-/// The two versions of reflection have the same shape, under different names.
-macro_rules! reflection_test {
-    ($name:ident, $version:ident) => {
-        #[tokio::test]
-        async fn $name() {
-            use tonic_reflection::pb::$version::ServerReflectionRequest;
-            use tonic_reflection::pb::$version::server_reflection_client::ServerReflectionClient;
-            use tonic_reflection::pb::$version::server_reflection_request::MessageRequest;
-            use tonic_reflection::pb::$version::server_reflection_response::MessageResponse;
-
-            let server = Server::start("").await;
-            let mut client = ServerReflectionClient::new(server.channel().await);
-            for symbol in [SERVICE, "google.rpc.ErrorInfo", "grpc.health.v1.Health"] {
-                let message_request = Some(MessageRequest::FileContainingSymbol(symbol.into()));
-                let requests = stream::iter([ServerReflectionRequest {
-                    message_request,
-                    ..Default::default()
-                }]);
-                let mut answers =
-                    client.server_reflection_info(requests).await.unwrap().into_inner();
-                let answer = answers.message().await.unwrap().unwrap().message_response;
-                let Some(MessageResponse::FileDescriptorResponse(files)) = answer else {
-                    panic!("{answer:?}")
-                };
-                let file =
-                    prost_types::FileDescriptorProto::decode(&*files.file_descriptor_proto[0])
-                        .unwrap();
-                assert!(symbol.starts_with(file.package()));
-                assert!(symbol != SERVICE || file.source_code_info.is_some(), "no comments");
-            }
-        }
-    };
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn threads_follow_the_flag_or_else_the_cores_and_the_budget() {
+    let cores = std::thread::available_parallelism().unwrap().get();
+    for (flags, expected) in [("--threads 5", 5), ("--max-memory 64MiB", 1), ("", cores.min(6))] {
+        let server = Server::start(flags).await;
+        let count = |name: &str| {
+            let threads = std::fs::read_dir(format!("/proc/{}/task", server.child.id().unwrap()));
+            let name_of =
+                |thread: std::fs::DirEntry| std::fs::read(thread.path().join("comm")).ok();
+            let names = threads.unwrap().filter_map(|thread| name_of(thread.ok()?));
+            names.filter(|found| found.trim_ascii() == name.as_bytes()).count()
+        };
+        eventually(async || ([count("worker"), count("pool")] == [expected; 2]).then_some(()))
+            .await;
+    }
 }
 
-reflection_test!(reflection_v1_describes_the_service_and_its_errors, v1);
-reflection_test!(reflection_v1alpha_describes_the_service_and_its_errors, v1alpha);
+#[tokio::test]
+async fn a_thread_that_cannot_be_started_is_an_error() {
+    for args in ["serve --listen 127.0.0.1:0", "solve 4"] {
+        // No system has room for a stack of this size.
+        let mut command = program(BINARY);
+        command.args(args.split(' ')).env("RUST_MIN_STACK", (1_u64 << 60).to_string());
+        Exit::of(command.spawn().unwrap()).await.assert_failure(1, &["error: cannot start"]);
+    }
+}

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use nix::sys::signal::Signal;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
@@ -16,7 +16,7 @@ use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
 use crate::harness::*;
 use crate::observability::scrape;
-use crate::raw::{http1, json_call, socket_that_said, until_closed};
+use crate::raw::{http1, json_call, read_until, socket_that_said, until_closed};
 
 fn issuer(name: &str, key: KeyPair) -> CertifiedIssuer<'static, KeyPair> {
     let mut params = CertificateParams::default();
@@ -208,6 +208,62 @@ async fn is_answered(client: &TlsConnector, server: &Server) -> bool {
     String::from_utf8(until_closed(stream).await).unwrap().contains("PLAYER_ALICE")
 }
 
+/// A connection that has made a call, and stays open.
+async fn idle_connection(client: &TlsConnector, server: &Server) -> impl AsyncRead + Unpin + use<> {
+    let socket = socket_that_said(server.address, b"").await;
+    let mut stream = client.connect(server.address.ip().into(), socket).await.unwrap();
+    stream.write_all(&json_call("Solve", r#"{"n": 4}"#)).await.unwrap();
+    read_until(&mut stream, "}\n").await;
+    stream
+}
+
+#[tokio::test]
+async fn a_revoked_client_is_refused_and_its_connections_drain_and_no_other_is_touched() {
+    let (files, authority) = (Files::new(), issuer("clients", KeyPair::generate().unwrap()));
+    let [kept, revoked] = [1_u64, 2].map(|serial| {
+        let mut params = CertificateParams::default();
+        params.serial_number = Some(serial.into());
+        let key = KeyPair::from_pem(&files.read("client.key")).unwrap();
+        files.replace("client.pem", &params.signed_by(&key, &authority).unwrap().pem());
+        connector(&files)
+    });
+    // Both lists are long past their next update, which must lock nobody out.
+    let list = |year: i32, serials: &[u64]| {
+        let date = rcgen::date_time_ymd(year, 1, 1);
+        let entry = |&serial: &u64| rcgen::RevokedCertParams {
+            serial_number: serial.into(),
+            revocation_time: date,
+            reason_code: None,
+            invalidity_date: None,
+        };
+        let params = rcgen::CertificateRevocationListParams {
+            this_update: date,
+            next_update: rcgen::date_time_ymd(year + 1, 1, 1),
+            crl_number: (year as u64).into(),
+            issuing_distribution_point: None,
+            revoked_certs: serials.iter().map(entry).collect(),
+            key_identifier_method: rcgen::KeyIdMethod::Sha256,
+        };
+        params.signed_by(&authority).unwrap().pem().unwrap()
+    };
+    let (old, new) = (list(2001, &[]), list(2002, &[2]));
+    let authorities = authority.pem() + &files.read("other-ca.pem");
+    files.replace("clients.pem", &format!("{authorities}{old}"));
+    let mut server = files.serve("--tls-client-ca clients.pem").await;
+    let (_stays, goes) =
+        (idle_connection(&kept, &server).await, idle_connection(&revoked, &server).await);
+
+    files.replace("clients.pem", &format!("{authorities}{old}{new}{old}"));
+    until_closed(goes).await;
+    assert!(!is_answered(&revoked, &server).await && is_answered(&kept, &server).await);
+    let without_list = "--cert stranger.pem --key stranger.key --ca-cert ca.pem";
+    files.run(&format!("health --server {} {without_list}", server.address)).await.success();
+
+    files.replace("clients.pem", &format!("{authorities}{}", &new[..new.len() / 2]));
+    assert!(server.log_line("keeping the old").await.contains("revocation list"));
+    assert!(!is_answered(&revoked, &server).await);
+}
+
 #[tokio::test]
 async fn http1_is_offered_for_browsers_and_proxies() {
     let files = Files::new();
@@ -231,9 +287,8 @@ async fn trust_ends_with_the_clients_certificate_or_its_authority_even_in_a_resu
         let (server, client) =
             (files.serve("--tls-client-ca clients.pem").await, connector(&files));
         assert!(is_answered(&client, &server).await);
-        // A certificate is valid through the whole of its last second.
-        let left = end.duration_since(SystemTime::now()).unwrap_or_default();
-        tokio::time::sleep(left + Duration::from_secs(1)).await;
+        until_closed(idle_connection(&client, &server).await).await;
+        assert!(SystemTime::now() >= end - Duration::from_secs(1));
         assert!(!is_answered(&client, &server).await);
     };
     tokio::join!(expires(0), expires(1));
@@ -286,6 +341,7 @@ async fn changed_files_are_taken_up_and_broken_ones_are_not() {
     signal(&server.child, Signal::SIGHUP);
     server.log_line("has expired").await;
     files.run(&format!("health {old}")).await.success();
+    still_answers().await;
 
     files.replace("server.pem", &files.read("stranger.pem"));
     files.replace("server.key", &files.read("stranger.key"));
@@ -296,7 +352,7 @@ async fn changed_files_are_taken_up_and_broken_ones_are_not() {
         .run(&format!("health {}", old.replace("ca.pem", "other-ca.pem")))
         .await
         .assert_failure(1, &[]);
-    still_answers().await;
+    server.log_line("trusted no longer").await;
 
     // Nothing has changed, so only the signal can cause this.
     signal(&server.child, Signal::SIGHUP);
@@ -356,7 +412,7 @@ async fn a_certificate_that_rustls_takes_is_served_though_its_dates_cannot_be_re
 async fn no_authority_is_skipped_in_silence() {
     let files = Files::new();
     let (ours, other) = (files.read("ca.pem"), files.read("other-ca.pem"));
-    let unused = "-----BEGIN X509 CRL-----\nAAAA\n-----END X509 CRL-----\n";
+    let unused = "-----BEGIN DH PARAMETERS-----\nAAAA\n-----END DH PARAMETERS-----\n";
     for (text, warns) in [
         (format!("\u{feff}{ours}{other}"), false),
         (format!("subject=x\n{other}\u{feff}{ours}").replace('\n', "\r\n"), false),

@@ -1,83 +1,91 @@
 //! What the calls on one connection have in common.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex};
 
-use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use crate::game::Table;
+use crate::limits::estimates::{CALL_STATE_BYTES, CONNECTION_BYTES};
+use crate::limits::{Account, Allowance, Limits, Purpose, Refusal, Reservation, Scheduler};
 use crate::server::observe::Metrics;
-use crate::server::router::{Router, StandardServices};
+use crate::server::router::Router;
 use crate::server::shutdown::Signal;
-use crate::service::limits::{Account, Purpose, Queue, Scheduler};
-use crate::service::{GameService, Shared};
+use crate::service::GameService;
 
 /// The parts of the server from which each [`Connection`] is made.
-pub struct Services {
-    pub shared: Arc<Shared>,
-    standard: StandardServices,
+pub struct ServerState {
+    pub table: Arc<Table>,
+    pub limits: Arc<Limits>,
     pub metrics: Arc<Metrics>,
     pub shutdown: Signal,
-}
-
-impl Services {
-    pub fn new(
-        shared: Arc<Shared>,
-        metrics: Arc<Metrics>,
-        shutdown: Signal,
-    ) -> anyhow::Result<Self> {
-        let standard = StandardServices::new(shutdown.clone())?;
-        Ok(Self { shared, standard, metrics, shutdown })
-    }
 }
 
 pub struct Connection {
     pub peer: SocketAddr,
-    pub account: Arc<Account>,
-    pub reflection_account: Arc<Account>,
-    pub scheduler: Scheduler,
-    pub pool: Arc<Queue>,
-    pub router: Router,
-    /// The calls that a drain waits for.
-    pub open_calls: TaskTracker,
+    pub allowance: Allowance,
     pub metrics: Arc<Metrics>,
     pub shutdown: Signal,
-
-    // What the transport and the protocols tell each other, since hyper stands between them.
-    pub is_http1: AtomicBool,
-    pub is_draining: AtomicBool,
-    /// Whether the body of the last request has not been read to its end.
-    pub has_unread_body: AtomicBool,
-    /// Bytes from the socket that may still sit in a buffer, as part of some headers.
-    pub unparsed: AtomicUsize,
-    pub client_may_have_left: Arc<Notify>,
+    pub(super) small_calls_account: Arc<Account>,
+    pub(super) reflection_account: Arc<Account>,
+    pub(super) scheduler: Scheduler,
+    pub(super) router: Router,
+    /// The calls that a drain waits for. A drain closes it.
+    foreground: TaskTracker,
+    /// The calls that a drain ends, since they would stay open for as long as their client lives.
+    background: TaskTracker,
+    /// The room that h2 keeps for the most calls that were ever open. It never shrinks.
+    call_state: Mutex<Reservation>,
 }
 
 impl Connection {
-    pub fn new(peer: SocketAddr, services: &Services) -> Arc<Self> {
-        let game = GameService::new(&services.shared);
+    pub fn new(peer: SocketAddr, server: &ServerState) -> Arc<Self> {
+        let ServerState { table, limits, metrics, shutdown } = server;
+        let allowance = limits.allowance();
+        let game = GameService {
+            table: Arc::clone(table),
+            allowance: allowance.clone(),
+            moves_sent: metrics.moves_sent.clone(),
+        };
         Arc::new(Self {
             peer,
-            account: Arc::clone(&game.account),
-            reflection_account: services.shared.budget.account(Purpose::Reflection),
-            client_may_have_left: Arc::clone(&game.client_may_have_left),
+            allowance,
+            metrics: Arc::clone(metrics),
+            shutdown: shutdown.clone(),
+            small_calls_account: limits.budget.account(Purpose::SmallCalls),
+            reflection_account: limits.budget.account(Purpose::Reflection),
             scheduler: Scheduler::new(),
-            pool: Arc::clone(&game.pool),
-            router: Router::new(game, services.standard.clone()),
-            open_calls: TaskTracker::new(),
-            metrics: Arc::clone(&services.metrics),
-            shutdown: services.shutdown.clone(),
-            is_http1: AtomicBool::new(false),
-            is_draining: AtomicBool::new(false),
-            has_unread_body: AtomicBool::new(false),
-            unparsed: AtomicUsize::new(0),
+            router: Router::new(game, shutdown.clone()),
+            foreground: TaskTracker::new(),
+            background: TaskTracker::new(),
+            call_state: Mutex::new(limits.budget.account(Purpose::Buffers).empty_reservation()),
         })
     }
 
-    /// Notes that what was read so far has left hyper's buffer.
-    pub fn note_parsed(&self) {
-        self.unparsed.store(0, Relaxed);
+    /// Counts a call as open for as long as the result is kept.
+    pub(super) fn open_call(&self, is_background: bool) -> Result<TaskTrackerToken, Refusal> {
+        let mut call_state = self.call_state.lock().expect("nothing panics under this lock");
+        call_state.grow_to((self.open_calls() + 1) * CALL_STATE_BYTES)?;
+        Ok(if is_background { &self.background } else { &self.foreground }.token())
+    }
+
+    pub fn open_calls(&self) -> usize {
+        self.foreground.len() + self.background.len()
+    }
+
+    /// Whether it keeps room for far more calls than it has, so that a new one would cost less.
+    pub fn is_oversized(&self) -> bool {
+        let kept = self.call_state.lock().expect("nothing panics under this lock").bytes();
+        kept > CONNECTION_BYTES && kept > 8 * self.open_calls() * CALL_STATE_BYTES
+    }
+
+    pub fn begin_drain(&self) {
+        self.foreground.close();
+    }
+
+    /// Completes when a drain has begun, and only background calls are left.
+    pub(super) async fn drained(&self) {
+        self.foreground.wait().await;
     }
 }

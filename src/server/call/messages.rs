@@ -43,8 +43,8 @@ pub trait Translate: Copy + Send + Sync + 'static {
     /// Takes a chunk's worth off the front of `messages`, which are protobuf in envelopes.
     fn encode(self, rpc: &Rpc, messages: &mut Bytes) -> Bytes;
 
-    /// The memory that translating a message of `length` needs, if that is heavy work.
-    fn workspace(self, length: usize) -> Option<usize>;
+    /// Whether translating a message of this `length` is work for the pool.
+    fn is_heavy(self, length: usize) -> bool;
 
     /// What the client is told of a request that breaks its protocol.
     fn malformed(self, why: &str) -> Status;
@@ -55,7 +55,8 @@ pub struct Reply {
     pub first: Part,
     /// `None` if `first` is all there is: an error, or the one response of a call that succeeded.
     pub rest: Option<mpsc::UnboundedReceiver<Part>>,
-    pub permit: Arc<Permit>,
+    /// `None` for a refusal that there is no memory to keep.
+    pub permit: Option<Arc<Permit>>,
 }
 
 /// A stream is any number of chunks, and then its end.
@@ -65,7 +66,7 @@ pub enum Part {
 }
 
 impl Reply {
-    pub(super) fn whole(response: Result<Bytes>, permit: Arc<Permit>) -> Self {
+    pub(super) fn whole(response: Result<Bytes>, permit: Option<Arc<Permit>>) -> Self {
         let first = response.map_or_else(|status| Part::End(Err(status)), Part::Chunk);
         Self { first, rest: None, permit }
     }

@@ -9,28 +9,29 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
+use std::panic::AssertUnwindSafe;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
-use futures_util::TryStreamExt;
 use futures_util::future::OptionFuture;
+use futures_util::{FutureExt, TryStreamExt};
 use http::HeaderMap;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep_until};
-use tonic::{Code, Result};
+use tonic::{Code, Result, Status};
 
-pub use self::connection::{Connection, Services};
+pub use self::connection::{Connection, ServerState};
 pub use self::messages::{Input, Part, Payload, Reply, Requests, Translate};
 pub use self::permit::{Chunk, Permit};
 use super::observe::Record;
 use super::router::Responses;
 use super::rpc::{Class, Rpc};
 use super::shutdown::Phase;
+use crate::limits::{Allowance, estimates};
 use crate::service::Error;
-use crate::service::limits::estimates::CALL_BYTES;
 
 /// Decoding a longer or a compressed request takes too long for a call to run inline.
 const MAX_INLINE_BYTES: usize = 128;
@@ -41,8 +42,8 @@ struct Call<T> {
     translator: T,
     deadline: Option<Instant>,
     permit: Arc<Permit>,
-    /// One of the connection's places for calls that skip the scheduler.
-    inline_slot: Option<OwnedSemaphorePermit>,
+    /// Present if the call may skip the scheduler, as only so many on a connection may.
+    inline: Option<OwnedSemaphorePermit>,
     record: Record,
     /// Whether it is a game that has begun.
     can_resume: AtomicBool,
@@ -60,16 +61,13 @@ pub fn admit<T: Translate, S: Requests>(
     input: Result<Input<S>>,
 ) -> Result<impl Future<Output = Reply> + use<T, S>, Reply> {
     let mut record = Record::start(&connection.metrics, rpc, connection.peer, headers);
-    let permit = Permit::new(connection, rpc);
-    let check = || {
-        // This comes first, since a client can leave even an error unread.
-        permit.grow_to(CALL_BYTES)?;
-        input
+    let mut refuse = |status: Status, permit| {
+        record.end(Some(&status));
+        Reply::whole(Err(status), permit)
     };
-    let input = check().map_err(|refusal| {
-        record.end(Some(&refusal));
-        Reply::whole(Err(refusal), Arc::clone(&permit))
-    })?;
+    let permit = Permit::new(connection, rpc)
+        .map_err(|refusal| refuse(refusal.into(), Permit::for_refusal(connection)))?;
+    let input = input.map_err(|mistake| refuse(mistake, Some(Arc::clone(&permit))))?;
 
     let is_cheap = input.rpc.class == Class::Inline;
     let mut call = Call {
@@ -78,7 +76,7 @@ pub fn admit<T: Translate, S: Requests>(
         translator,
         deadline: input.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
         permit,
-        inline_slot: if is_cheap { connection.scheduler.try_inline() } else { None },
+        inline: if is_cheap { connection.scheduler.try_inline() } else { None },
         record,
         can_resume: AtomicBool::new(false),
     };
@@ -89,26 +87,40 @@ pub fn admit<T: Translate, S: Requests>(
         let respond = |responses| call.respond(responses);
         let response = call.run(pin!(call.serve(input.messages, respond))).await;
         call.record.end(response.as_ref().err());
-        Reply::whole(response, call.permit)
+        Reply::whole(response, Some(call.permit))
     })
 }
 
 impl<T: Translate> Call<T> {
-    /// Runs steps 2 to 4, unless a deadline or a shutdown ends them first. They come pinned, so that
-    /// this future does not hold a second copy of them.
+    /// Runs steps 2 to 4, unless a deadline, a drain or a panic ends them first. They come pinned,
+    /// so that this future does not hold a second copy of them.
     async fn run<R>(&self, steps: Pin<&mut impl Future<Output = Result<R>>>) -> Result<R> {
         let deadline = async { OptionFuture::from(self.deadline.map(sleep_until)).await };
-        let grace_over = async { self.connection.shutdown.reaches(Phase::GraceOver).await };
+        // Boxed, since most calls are over before they come to wait for it.
+        let cut_off = async { Box::pin(self.cut_off()).await };
         tokio::select! {
             biased;
-            end = steps => end,
+            end = AssertUnwindSafe(steps).catch_unwind() => end.map_err(|_| Error::Bug)?,
             Some(()) = deadline => {
                 Err(Error::DeadlinePassed { can_resume: self.can_resume.load(Relaxed) }.into())
             }
-            () = grace_over, if self.rpc.class != Class::Background => {
-                Err(Error::ShuttingDown.into())
-            }
+            () = cut_off => Err(Error::ShuttingDown.into()),
         }
+    }
+
+    /// Completes when the connection or the server waits for this call no longer.
+    async fn cut_off(&self) {
+        let Connection { shutdown, scheduler, .. } = &*self.connection;
+        if self.rpc.class != Class::Background {
+            return shutdown.reaches(Phase::GraceOver).await;
+        }
+        self.connection.drained().await;
+        if self.rpc.is_reflection() && shutdown.phase() == Phase::GraceOver {
+            // grpcurl needs it to print why its call was just cut off, and then leaves by itself.
+            std::future::pending().await
+        }
+        // A `Watch` gets one more turn, in which to say that the server is not serving.
+        scheduler.run(async {}).await;
     }
 
     /// Steps 2 to 4, for a call with one request. `respond` is the last of them.
@@ -118,9 +130,8 @@ impl<T: Translate> Call<T> {
         respond: impl FnOnce(Responses) -> F,
     ) -> Result<R> {
         let request = self.receive(&mut requests).await?;
-        let is_inline = self.inline_slot.is_some()
-            && !request.is_gzipped
-            && request.bytes.len() <= MAX_INLINE_BYTES;
+        let is_inline =
+            self.inline.is_some() && !request.is_gzipped && request.bytes.len() <= MAX_INLINE_BYTES;
         let work = pin!(async {
             let responses = self.route(request).await?;
             // This gives back the memory of the request.
@@ -134,11 +145,11 @@ impl<T: Translate> Call<T> {
     /// since a decoded message can be far larger than the bytes that its client was charged for.
     async fn receive(&self, requests: &mut impl Requests) -> Result<Payload> {
         let Some(message) = requests.try_next().await? else {
-            return Err(self.translator.malformed("the request has no message"));
+            return Err(Status::unimplemented("the request has no message, but needs one"));
         };
         match requests.try_next().await? {
             None => Ok(message),
-            Some(_) => Err(self.translator.malformed("the request has more than one message")),
+            Some(_) => Err(Status::unimplemented("the request has more than one message")),
         }
     }
 
@@ -169,11 +180,13 @@ impl<T: Translate> Call<T> {
         step: fn(T, &Rpc, Bytes) -> Result<Bytes, Error>,
     ) -> Result<Bytes, Error> {
         let Self { translator, rpc, .. } = *self;
-        let Some(workspace) = translator.workspace(message.len()) else {
+        if !translator.is_heavy(message.len()) {
             return step(translator, rpc, message);
-        };
-        let _queued = self.connection.account.reserve(message.len())?;
+        }
+        let Allowance { account, pool, .. } = &self.connection.allowance;
+        let _queued = account.reserve(message.len())?;
+        let result_bytes = estimates::json_bytes(message.len());
         // Boxed, so that the future of a light call stays small.
-        Box::pin(self.connection.pool.run(workspace, move || step(translator, rpc, message))).await
+        Box::pin(pool.run(result_bytes, move || step(translator, rpc, message))).await?
     }
 }

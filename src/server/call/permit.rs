@@ -10,10 +10,9 @@ use tokio::sync::Notify;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::Connection;
+use crate::limits::estimates::{CALL_BYTES, RESPONSE_OVERHEAD_BYTES, SMALL_CALL_BYTES};
+use crate::limits::{Purpose, Refusal, Reservation};
 use crate::server::rpc::{Class, Rpc};
-use crate::service::Error;
-use crate::service::limits::Reservation;
-use crate::service::limits::estimates::RESPONSE_OVERHEAD_BYTES;
 
 /// A stream pauses while this much of it is unwritten. Most games are shorter, and never do.
 const MAX_UNWRITTEN_BYTES: usize = 4 << 10;
@@ -21,7 +20,7 @@ const MAX_UNWRITTEN_BYTES: usize = 4 << 10;
 pub struct Permit {
     usage: Mutex<Usage>,
     chunk_written: Notify,
-    _open_call: Option<TaskTrackerToken>,
+    _open_call: TaskTrackerToken,
 }
 
 struct Usage {
@@ -30,25 +29,44 @@ struct Usage {
 }
 
 impl Permit {
-    pub fn new(connection: &Connection, rpc: Option<&Rpc>) -> Arc<Self> {
-        let account = match rpc {
-            Some(rpc) if rpc.is_reflection() => &connection.reflection_account,
-            _ => &connection.account,
-        };
-        let usage = Usage { memory: account.empty_reservation(), unwritten: 0 };
-        let delays_drain = rpc.is_none_or(|rpc| rpc.class != Class::Background);
-        Arc::new(Self {
-            usage: Mutex::new(usage),
-            chunk_written: Notify::new(),
-            _open_call: delays_drain.then(|| connection.open_calls.token()),
-        })
+    /// For a call of `rpc`, or for a request that is no call.
+    pub fn new(connection: &Connection, rpc: Option<&Rpc>) -> Result<Arc<Self>, Refusal> {
+        let account = &connection.allowance.account;
+        let memory = match rpc {
+            Some(rpc) if rpc.is_reflection() => connection.reflection_account.reserve(CALL_BYTES),
+            Some(rpc) if rpc.class != Class::Inline => account.reserve(CALL_BYTES),
+            _ => {
+                let small = connection.small_calls_account.reserve(SMALL_CALL_BYTES);
+                small.or_else(|_| account.reserve(SMALL_CALL_BYTES))
+            }
+        }?;
+        Self::with(connection, memory, rpc.is_some_and(|rpc| rpc.class == Class::Background))
     }
 
-    pub fn grow_to(&self, bytes: usize) -> Result<(), Error> {
+    /// For the answer to a request that got no permit of its own. Without even this one, the
+    /// answer must have no body, since a client can leave one unread.
+    pub fn for_refusal(connection: &Connection) -> Option<Arc<Self>> {
+        let account = connection.allowance.account.budget.account(Purpose::Refusal);
+        Self::with(connection, account.reserve(RESPONSE_OVERHEAD_BYTES).ok()?, false).ok()
+    }
+
+    fn with(
+        connection: &Connection,
+        memory: Reservation,
+        is_background: bool,
+    ) -> Result<Arc<Self>, Refusal> {
+        Ok(Arc::new(Self {
+            _open_call: connection.open_call(is_background)?,
+            usage: Mutex::new(Usage { memory, unwritten: 0 }),
+            chunk_written: Notify::new(),
+        }))
+    }
+
+    pub fn grow_to(&self, bytes: usize) -> Result<(), Refusal> {
         self.usage().memory.grow_to(bytes)
     }
 
-    pub fn add_unwritten(&self, bytes: usize) -> Result<(), Error> {
+    pub fn add_unwritten(&self, bytes: usize) -> Result<(), Refusal> {
         let Usage { memory, unwritten } = &mut *self.usage();
         *unwritten += bytes;
         memory.grow_to(RESPONSE_OVERHEAD_BYTES + *unwritten)

@@ -10,9 +10,9 @@ use tokio::sync::mpsc;
 use tonic::{Result, Status};
 
 use super::{Call, Input, Part, Reply, Requests, Translate};
+use crate::limits::estimates::{QUEUED_REQUEST_BYTES, STREAM_BYTES};
 use crate::server::router::Responses;
 use crate::server::rpc::Class;
-use crate::service::limits::estimates::{QUEUED_REQUEST_BYTES, STREAM_BYTES};
 
 type Parts = mpsc::UnboundedSender<Part>;
 
@@ -20,7 +20,7 @@ impl<T: Translate> Call<T> {
     /// Runs the call until its response has begun. A short game has ended by then.
     pub(super) fn stream(self, input: Input<impl Requests>) -> impl Future<Output = Reply> {
         let (sender, mut parts) = mpsc::unbounded_channel();
-        let permit = Arc::clone(&self.permit);
+        let permit = Some(Arc::clone(&self.permit));
         let mut call = Box::pin(self.send_all(input, sender));
         async move {
             let first = tokio::select! {

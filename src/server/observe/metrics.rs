@@ -11,8 +11,8 @@ use prometheus::{
 use strum::VariantArray;
 use tonic::Code;
 
+use crate::limits::{Limit, Limits};
 use crate::server::rpc::{RPCS, Rpc};
-use crate::service::{Limit, Shared};
 
 /// From a lookup to a long, paced game.
 const BUCKETS: [f64; 14] = [
@@ -30,6 +30,7 @@ pub struct Metrics {
     /// In the order of [`RPCS`], and then one for all others, so that a call looks up no labels.
     rpcs: Vec<RpcMetrics>,
     refused: IntCounterVec,
+    pub moves_sent: IntCounter,
     pub failed_handshakes: IntCounter,
     pub failed_reloads: IntCounter,
 }
@@ -48,6 +49,8 @@ impl Metrics {
         for limit in Limit::VARIANTS {
             refused.with_label_values(&[<&str>::from(limit)]);
         }
+        let opts = Opts::new("divisor_game_moves_sent_total", "Moves streamed.");
+        let moves_sent = register(&registry, IntCounter::with_opts(opts)?)?;
         let opts = Opts::new("divisor_game_tls_handshake_failures_total", "Failed handshakes.");
         let failed_handshakes = register(&registry, IntCounter::with_opts(opts)?)?;
         let opts = Opts::new("divisor_game_tls_reload_failures_total", "TLS files not taken up.");
@@ -62,24 +65,26 @@ impl Metrics {
         Ok(Self {
             rpcs: RpcMetrics::for_all(&registry)?,
             refused,
+            moves_sent,
             failed_handshakes,
             failed_reloads,
             registry,
         })
     }
 
-    /// Adds the metrics of the table and the limits.
-    pub fn watch(&self, shared: &Arc<Shared>, build_time: Duration) -> Result<()> {
-        let gauge = |name, help, read: fn(&Shared) -> usize| {
-            let shared = Arc::clone(shared);
-            self.gauge(name, help, move || read(&shared) as f64)
+    pub fn watch_table(&self, limit: u32, build_time: Duration) -> Result<()> {
+        self.gauge("table_limit", "The table's last board.", move || limit.into())?;
+        self.gauge("table_build_seconds", "How long it took.", move || build_time.as_secs_f64())
+    }
+
+    pub fn watch_limits(&self, limits: &Arc<Limits>) -> Result<()> {
+        let gauge = |name, help, read: fn(&Limits) -> usize| {
+            let limits = Arc::clone(limits);
+            self.gauge(name, help, move || read(&limits) as f64)
         };
         gauge("open_games", "Games that have a slot.", |it| it.open_games())?;
         gauge("held_bytes", "The reserved part of the budget.", |it| it.budget.reserved())?;
-        gauge("max_memory_bytes", "The budget.", |it| it.budget.limit)?;
-        gauge("table_limit", "The table's last board.", |it| it.table.limit() as usize)?;
-        self.gauge("table_build_seconds", "How long it took.", move || build_time.as_secs_f64())?;
-        self.registry.register(Box::new(shared.moves_sent.clone()))
+        gauge("max_memory_bytes", "The budget.", |it| it.budget.limit)
     }
 
     /// Adds a gauge that is read at each scrape.

@@ -9,6 +9,7 @@ use prost::Message;
 use tonic::{Code, Status};
 
 use super::metrics::{Metrics, code_label, rpc_labels};
+use crate::limits::Refusal;
 use crate::server::rpc::Rpc;
 use crate::service::Error;
 use crate::throttle::warn_rarely;
@@ -116,14 +117,16 @@ impl Drop for Record {
 /// Logs an error that is not the caller's mistake.
 fn tell_operator(error: &Error) {
     match error {
-        Error::TooManyStreams(limit) => {
+        Error::Refused(Refusal::Streams(limit)) => {
             warn_rarely!(limit, "refusing games: --max-streams is reached");
         }
-        Error::TooMuchWork(limit) => warn_rarely!(limit, "refusing heavy calls: the queue is full"),
-        Error::TooMuchMemory(limit) => {
+        Error::Refused(Refusal::Work(limit)) => {
+            warn_rarely!(limit, "refusing heavy calls: the queue is full")
+        }
+        Error::Refused(Refusal::Memory(limit)) => {
             warn_rarely!(limit, "refusing calls: --max-memory is reached")
         }
-        Error::Bug(cause) => tracing::error!(%cause, "a call failed"),
+        Error::Bug => tracing::error!("a call has panicked"),
         _ => {}
     }
 }

@@ -11,21 +11,19 @@ mod timeout;
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
 use futures_util::future::{self, BoxFuture};
 use futures_util::{FutureExt, TryFutureExt};
-use http::{HeaderValue, Method, Request, Response, Version, header};
-use http_body::Body as _;
-use hyper::body::Incoming;
+use http::{Method, Request, Response, Version, header};
 use tonic::Status;
 use tower::{Layer, Service, service_fn};
 use tower_http::cors::{AllowHeaders, CorsLayer};
 
 pub use self::plain::respond_on_metrics_port;
 use self::protocol::{Framing, Protocol};
-use self::response::ResponseBody;
+pub use self::request::RequestBody;
+pub use self::response::ResponseBody;
 use super::Settings;
 use super::call::{self, Connection};
 use super::rpc::Rpc;
@@ -42,6 +40,7 @@ impl Protocols {
     pub fn new(settings: &Settings) -> Self {
         let cors = CorsLayer::new()
             .allow_origin(settings.allow_origin.concat())
+            .allow_credentials(!settings.allow_origin.is_empty())
             .allow_methods([Method::GET, Method::POST])
             .allow_headers(AllowHeaders::mirror_request())
             .expose_headers([
@@ -55,10 +54,9 @@ impl Protocols {
 
     pub fn respond(
         &self,
-        request: Request<Incoming>,
+        request: Request<impl RequestBody>,
         connection: &Arc<Connection>,
     ) -> ResponseFuture {
-        connection.note_parsed();
         let (version, rpc) = (request.version(), Rpc::at(request.uri().path()));
         let protocol = Protocol::of(&request, rpc);
         // gRPC needs nothing of what follows, so it is spared the cost.
@@ -66,9 +64,6 @@ impl Protocols {
             return self.call(grpc, rpc, request, connection);
         }
 
-        let http1 = (version < Version::HTTP_2).then(|| Arc::clone(connection));
-        connection.is_http1.store(http1.is_some(), Relaxed);
-        connection.has_unread_body.store(!request.body().is_end_stream(), Relaxed);
         let mut service = service_fn(|request| match protocol {
             Some(protocol) => self.call(protocol, rpc, request, connection),
             None => future::ok(plain::respond(&request, rpc, self.scheme, connection)).boxed(),
@@ -77,11 +72,7 @@ impl Protocols {
             true => self.cors.layer(service).call(request).boxed(),
             false => service.call(request),
         };
-        let finish = move |response| match http1 {
-            Some(connection) => announce_close(response, version, &connection),
-            None => add_date(response),
-        };
-        response.map_ok(finish).boxed()
+        if version == Version::HTTP_2 { response.map_ok(add_date).boxed() } else { response }
     }
 
     /// A call's whole way: protocol in, call, protocol out.
@@ -89,7 +80,7 @@ impl Protocols {
         &self,
         protocol: Protocol,
         rpc: Option<&'static Rpc>,
-        request: Request<Incoming>,
+        request: Request<impl RequestBody>,
         connection: &Arc<Connection>,
     ) -> ResponseFuture {
         let (head, body) = request.into_parts();
@@ -115,20 +106,5 @@ fn needs_cors<B>(request: &Request<B>, rpc: Option<&Rpc>) -> bool {
 fn add_date(mut response: Response<ResponseBody>) -> Response<ResponseBody> {
     let date = httpdate::fmt_http_date(SystemTime::now()).try_into();
     response.headers_mut().insert(header::DATE, date.expect("a date is ASCII"));
-    response
-}
-
-/// Tells an HTTP/1 client if this is the last response on its connection. That is so in a drain,
-/// and after a body that was left unread, since the next request would begin somewhere behind it.
-fn announce_close(
-    mut response: Response<ResponseBody>,
-    version: Version,
-    connection: &Connection,
-) -> Response<ResponseBody> {
-    if connection.is_draining.load(Relaxed) || connection.has_unread_body.load(Relaxed) {
-        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
-        // For an HTTP/1.0 client, hyper would otherwise overwrite the header.
-        *response.version_mut() = version;
-    }
     response
 }

@@ -4,13 +4,12 @@ use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode, header};
 
 use super::protocol::{Framing, Protocol, header_text};
-use super::response::{ResponseBody, whole};
+use super::response::{ResponseBody, bare, whole};
 use super::{page, query};
 use crate::server::call::{Connection, Permit};
 use crate::server::observe::Metrics;
 use crate::server::rpc::{RPCS, Rpc};
 use crate::server::shutdown::{Phase, Signal};
-use crate::service::limits::estimates::RESPONSE_OVERHEAD_BYTES;
 
 const ACCEPT_POST: HeaderName = HeaderName::from_static("accept-post");
 const NOT_FOUND: &str =
@@ -23,11 +22,12 @@ pub fn respond<B>(
     connection: &Connection,
 ) -> Response<ResponseBody> {
     // A client can leave even an error page unread, so it counts against the budget.
-    let permit = Permit::new(connection, None);
-    let mut response = match (permit.grow_to(RESPONSE_OVERHEAD_BYTES), rpc) {
-        (Err(_), _) => text(StatusCode::SERVICE_UNAVAILABLE, "Memory is short; try again later.\n"),
-        (Ok(()), Some(rpc)) => advise(request, rpc, scheme),
-        (Ok(()), None) => match request.uri().path() {
+    let Ok(permit) = Permit::new(connection, None) else {
+        return bare(StatusCode::SERVICE_UNAVAILABLE);
+    };
+    let mut response = match rpc {
+        Some(rpc) => advise(request, rpc, scheme),
+        None => match request.uri().path() {
             "/healthz" => read_only(request, probe(&connection.shutdown)),
             path if let Some(file) = page::file(path) => read_only(request, file),
             path => match misspelling(path) {

@@ -10,14 +10,13 @@ use crate::server::call::Translate;
 use crate::server::envelope;
 use crate::server::rpc::Rpc;
 use crate::service::Error;
-use crate::service::limits::estimates;
 
 /// A stream is turned into JSON about this much at a time. A larger request or unary response is
 /// translated in the pool.
 const JSON_CHUNK_BYTES: usize = 6 << 10;
 
 /// The media type of each protocol's requests.
-const MEDIA_TYPES: [(&str, Framing, Codec); 12] = [
+const MEDIA_TYPES: [(&str, Framing, Codec); 14] = [
     ("application/grpc", Framing::Grpc, Codec::Protobuf),
     ("application/grpc+proto", Framing::Grpc, Codec::Protobuf),
     ("application/grpc+json", Framing::Grpc, Codec::Json),
@@ -28,8 +27,10 @@ const MEDIA_TYPES: [(&str, Framing, Codec); 12] = [
     ("application/connect+json", Framing::ConnectStream, Codec::Json),
     ("application/grpc-web", GRPC_WEB, Codec::Protobuf),
     ("application/grpc-web+proto", GRPC_WEB, Codec::Protobuf),
+    ("application/grpc-web+json", GRPC_WEB, Codec::Json),
     ("application/grpc-web-text", GRPC_WEB_TEXT, Codec::Protobuf),
     ("application/grpc-web-text+proto", GRPC_WEB_TEXT, Codec::Protobuf),
+    ("application/grpc-web-text+json", GRPC_WEB_TEXT, Codec::Json),
 ];
 const GRPC_WEB: Framing = Framing::GrpcWeb { base64_request: false, base64_response: false };
 const GRPC_WEB_TEXT: Framing = Framing::GrpcWeb { base64_request: true, base64_response: false };
@@ -84,9 +85,7 @@ impl Protocol {
     pub fn named(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = Self> {
         let media_type = header_text(headers, name).split(';').next().unwrap_or_default().trim();
         let known = MEDIA_TYPES.iter().filter(|(name, ..)| name.eq_ignore_ascii_case(media_type));
-        // A proxy that passes protobuf through undecoded may give its codec any name.
-        let renamed = media_type.starts_with("application/grpc+").then_some(&MEDIA_TYPES[0]);
-        known.chain(renamed).map(|&(_, framing, codec)| Self { framing, codec })
+        known.map(|&(_, framing, codec)| Self { framing, codec })
     }
 
     fn of_query(query: &str) -> Option<Self> {
@@ -108,8 +107,12 @@ impl Protocol {
         match (self.framing, self.codec) {
             (Framing::Grpc, Codec::Protobuf) => "application/grpc",
             (Framing::Grpc, Codec::Json) => "application/grpc+json",
-            (Framing::GrpcWeb { base64_response: false, .. }, _) => "application/grpc-web+proto",
-            (Framing::GrpcWeb { .. }, _) => "application/grpc-web-text+proto",
+            (Framing::GrpcWeb { base64_response, .. }, codec) => match (base64_response, codec) {
+                (false, Codec::Protobuf) => "application/grpc-web+proto",
+                (false, Codec::Json) => "application/grpc-web+json",
+                (true, Codec::Protobuf) => "application/grpc-web-text+proto",
+                (true, Codec::Json) => "application/grpc-web-text+json",
+            },
             (Framing::ConnectUnary | Framing::ConnectGet, Codec::Protobuf) => "application/proto",
             (Framing::ConnectUnary | Framing::ConnectGet, Codec::Json) => "application/json",
             (Framing::ConnectStream, Codec::Protobuf) => "application/connect+proto",
@@ -183,12 +186,11 @@ impl Translate for Protocol {
             }
         }
         // The budget is charged for the length, so no spare capacity may stay.
-        chunk.into_boxed_slice().into()
+        self.framing.transfer(chunk.into_boxed_slice().into())
     }
 
-    fn workspace(self, length: usize) -> Option<usize> {
-        let is_heavy = self.codec == Codec::Json && length > JSON_CHUNK_BYTES;
-        is_heavy.then(|| estimates::json_bytes(length))
+    fn is_heavy(self, length: usize) -> bool {
+        self.codec == Codec::Json && length > JSON_CHUNK_BYTES
     }
 
     fn malformed(self, why: &str) -> Status {

@@ -1,27 +1,25 @@
 //! The way in: cuts a request's body into messages, within the memory budget.
 
 use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use bytes::{Buf, BytesMut};
+use bytes::{Buf, Bytes, BytesMut};
 use futures_util::Stream;
+use futures_util::future::BoxFuture;
 use http::request::Parts;
 use http::{HeaderName, header};
-use http_body::Body as _;
-use hyper::body::Incoming;
-use tokio::time::{Sleep, sleep};
+use http_body::Body;
 use tonic::{Result, Status};
 
 use super::protocol::{Framing, header_text};
 use super::{plain, query, timeout};
+use crate::limits::Reservation;
 use crate::server::call::{Connection, Input, Payload};
 use crate::server::envelope::{self, PREFIX_BYTES};
+use crate::server::patience;
 use crate::server::rpc::Rpc;
-use crate::service::limits::Reservation;
 use crate::service::{Error, MAX_REQUEST_BYTES};
 
 const GRPC_ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
@@ -29,14 +27,19 @@ const CONNECT_CONTENT_ENCODING: HeaderName = HeaderName::from_static("connect-co
 /// A buffer up to this size is part of what every call is charged.
 const FREE_BYTES: usize = 256;
 
-pub fn open(
+/// A request's body, as the transport gives it.
+pub trait RequestBody: Body<Data = Bytes> + Send + Unpin + 'static {}
+
+impl<B: Body<Data = Bytes> + Send + Unpin + 'static> RequestBody for B {}
+
+pub fn open<B: RequestBody>(
     framing: Framing,
     rpc: Option<&'static Rpc>,
     Parts { headers, uri, .. }: &Parts,
-    body: Incoming,
-    connection: &Arc<Connection>,
+    body: B,
+    connection: &Connection,
     keepalive: Duration,
-) -> Result<Input<Reader>> {
+) -> Result<Input<Reader<B>>> {
     let rpc = rpc.ok_or_else(|| {
         let advice = plain::misspelling(uri.path());
         let advice = advice.as_deref().unwrap_or("reflection lists them");
@@ -62,8 +65,7 @@ pub fn open(
         is_gzip,
         buffer: BytesMut::new(),
         base64: Vec::new(),
-        memory: connection.account.empty_reservation(),
-        connection: Arc::clone(connection),
+        memory: connection.allowance.account.empty_reservation(),
         is_stream,
         patience: 2 * keepalive,
         silence: None,
@@ -82,23 +84,22 @@ fn is_gzip(encoding: impl AsRef<[u8]>) -> Result<bool> {
     }
 }
 
-pub struct Reader {
+pub struct Reader<B> {
     /// `None` once it has ended.
-    body: Option<Incoming>,
+    body: Option<B>,
     framing: Framing,
     is_gzip: bool,
     buffer: BytesMut,
     /// The characters of a base64 body that do not make a group of four yet.
     base64: Vec<u8>,
     memory: Reservation,
-    connection: Arc<Connection>,
     is_stream: bool,
     patience: Duration,
     /// Fires when the client has been silent for `patience`.
-    silence: Option<Pin<Box<Sleep>>>,
+    silence: Option<BoxFuture<'static, ()>>,
 }
 
-impl Stream for Reader {
+impl<B: RequestBody> Stream for Reader<B> {
     type Item = Result<Payload>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
@@ -114,7 +115,6 @@ impl Stream for Reader {
             // However a body breaks off, that is its client's doing.
             let frame = frame.map_err(|_| Status::cancelled("the request broke off"))?;
             self.silence = None;
-            self.connection.note_parsed();
             if self.framing != Framing::ConnectGet {
                 self.append(&frame.into_data().unwrap_or_default())?;
             }
@@ -122,13 +122,14 @@ impl Stream for Reader {
     }
 }
 
-impl Reader {
+impl<B> Reader<B> {
     fn poll_stalled(&mut self, cx: &mut Context<'_>) -> Poll<Error> {
         // A stream of requests may rest between two of them.
         if self.is_stream && self.buffer.is_empty() {
             return Poll::Pending;
         }
-        let silence = self.silence.get_or_insert_with(|| Box::pin(sleep(self.patience)));
+        let start = || Box::pin(patience::runs_out(self.patience, || false)) as _;
+        let silence = self.silence.get_or_insert_with(start);
         silence.as_mut().poll(cx).map(|()| Error::RequestStalled(self.patience))
     }
 
@@ -175,7 +176,6 @@ impl Reader {
     /// Where there are no envelopes, the end of the body is the end of its message.
     fn end(&mut self) -> Result<Option<Payload>> {
         self.body = None;
-        self.connection.has_unread_body.store(false, Relaxed);
         let bytes = std::mem::take(&mut self.buffer).freeze();
         if !self.framing.has_envelopes() {
             Ok(Some(Payload { bytes, is_gzipped: self.is_gzip }))

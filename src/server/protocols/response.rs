@@ -34,6 +34,7 @@ pub fn write(protocol: Protocol, Reply { first, rest, permit }: Reply) -> Respon
             response.headers_mut().extend(trailers(Err(status)));
             response
         }
+        _ if permit.is_none() => bare(StatusCode::TOO_MANY_REQUESTS),
         (Part::End(Err(status)), Framing::ConnectUnary | Framing::ConnectGet | Framing::Lines) => {
             let (_, code) = json::connect_code(status.code());
             whole(code, "application/json", format!("{}\n", json::error(&status)))
@@ -48,7 +49,7 @@ pub fn write(protocol: Protocol, Reply { first, rest, permit }: Reply) -> Respon
         }
     };
     add_headers(framing, response.headers_mut());
-    response.body_mut().permit = Some(permit);
+    response.body_mut().permit = permit;
     response
 }
 
@@ -86,6 +87,13 @@ pub fn whole(
     response
 }
 
+/// A response with no body, of which a client can leave nothing unread.
+pub fn bare(status: StatusCode) -> Response<ResponseBody> {
+    let mut response = Response::new(ResponseBody::default());
+    *response.status_mut() = status;
+    response
+}
+
 fn with_type(content_type: &'static str, body: ResponseBody) -> Response<ResponseBody> {
     let mut response = Response::new(body);
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
@@ -98,7 +106,14 @@ pub struct ResponseBody {
     rest: Option<mpsc::UnboundedReceiver<Part>>,
     /// How the status is written, if one is still to come.
     framing: Option<Framing>,
-    pub permit: Option<Arc<Permit>>,
+    pub(super) permit: Option<Arc<Permit>>,
+}
+
+impl ResponseBody {
+    /// Whether the budget pays for the time that this response may have to wait.
+    pub fn has_permit(&self) -> bool {
+        self.permit.is_some()
+    }
 }
 
 impl Body for ResponseBody {

@@ -1,30 +1,33 @@
 //! One connection, from its handshake to its close.
 
+use std::future::pending;
 use std::net::TcpStream;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use tokio::io::AsyncWriteExt;
-use tokio::time::{Instant, timeout};
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
 use tokio_rustls::rustls::ServerConnection;
 use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
 use tokio_util::task::TaskTracker;
 use tower::BoxError;
 
-use super::socket::Socket;
+use super::session::Session;
+use super::socket::{Handle, Socket};
 use super::{Tls, Workers, drain};
 use crate::Settings;
-use crate::server::call::{Connection, Services};
+use crate::limits::estimates::{CONNECTION_BYTES, TLS_BYTES};
+use crate::limits::{Limit, Purpose};
+use crate::server::call::{Connection, ServerState};
+use crate::server::patience;
 use crate::server::protocols::Protocols;
-use crate::service::Limit;
-use crate::service::limits::estimates::{CONNECTION_BYTES, TLS_BYTES};
-use crate::service::limits::{Purpose, Reservation};
 use crate::throttle::warn_rarely;
 
 const MAX_CALLS: u32 = 256;
@@ -38,9 +41,14 @@ const MAX_RESETS: usize = 16_384;
 const CONNECTION_WINDOW: u32 = 2 * 256 * MAX_RESETS as u32;
 /// What h2 may queue for one response, and rustls for one connection.
 const SEND_BUFFER: usize = 16 << 10;
-/// How long an HTTP/1 connection may be idle. It cannot be told of a close, so the proxy in front
-/// must close first. Most do after a minute or two, and Google Cloud's after ten.
-const HTTP1_IDLE: Duration = Duration::from_secs(620);
+/// How long a connection may wait for a client that the kernel finds alive. An idle HTTP/1 one
+/// cannot be told of a close, so the proxy in front must close first. Most do after a minute or
+/// two, and Google Cloud's after ten.
+const IDLE: Duration = Duration::from_secs(620);
+/// How long a client that is still uploading has to notice the response that refused it.
+const HTTP1_LINGER: Duration = Duration::from_secs(5);
+/// Nearly every response has begun by then, so that few clients see a probe.
+const PROBE_AFTER: Duration = Duration::from_millis(250);
 
 const USE_HTTPS: &[u8] = b"HTTP/1.1 400 Bad Request\r\ncontent-type: text/plain\r\n\
     connection: close\r\n\r\nThis port speaks TLS. Use https:// and not http://.\n";
@@ -50,8 +58,12 @@ type Stream = Either<Socket, Box<TlsStream<Socket>>>;
 
 /// What all connections have in common.
 pub struct Transport {
-    pub services: Services,
+    pub server: ServerState,
     pub connections: TaskTracker,
+    /// Those of the connections that only wait for their client to close.
+    lingering: TaskTracker,
+    /// Tells them to go, since a limit is reached.
+    room_wanted: Notify,
     protocols: Protocols,
     http: auto::Builder<TokioExecutor>,
     tls: Option<Arc<Tls>>,
@@ -64,14 +76,16 @@ impl Transport {
     pub fn new(
         settings: &Settings,
         tls: Option<Arc<Tls>>,
-        services: Services,
+        server: ServerState,
     ) -> prometheus::Result<Arc<Self>> {
         let connections = TaskTracker::new();
         let open = connections.clone();
-        services.metrics.gauge("open_connections", "Connections.", move || open.len() as f64)?;
+        server.metrics.gauge("open_connections", "Connections.", move || open.len() as f64)?;
         Ok(Arc::new(Self {
-            services,
+            server,
             connections,
+            lingering: TaskTracker::new(),
+            room_wanted: Notify::new(),
             protocols: Protocols::new(settings),
             http: configure_http(settings.keepalive),
             tls,
@@ -83,88 +97,124 @@ impl Transport {
 
     /// Serves `socket` on a worker, or closes it if a limit is reached.
     pub fn admit(self: &Arc<Self>, socket: TcpStream, workers: &Workers) {
-        let Services { shared, metrics, .. } = &self.services;
+        let ServerState { limits, metrics, .. } = &self.server;
         if self.connections.len() >= self.max_connections {
-            metrics.refused(Limit::Connections);
-            let limit = self.max_connections;
-            return warn_rarely!(limit, "refusing connections: --max-connections is reached");
+            let in_use = self.connections.len().saturating_sub(self.lingering.len());
+            self.room_wanted.notify_waiters();
+            if in_use >= self.max_connections {
+                metrics.refused(Limit::Connections);
+                let limit = self.max_connections;
+                return warn_rarely!(limit, "refusing connections: --max-connections is reached");
+            }
         }
         let bytes = CONNECTION_BYTES + if self.tls.is_some() { TLS_BYTES } else { 0 };
-        let Ok(memory) = shared.budget.account(Purpose::Buffers).reserve(bytes) else {
+        let Ok(memory) = limits.budget.account(Purpose::Connection).reserve(bytes) else {
+            self.room_wanted.notify_waiters();
             metrics.refused(Limit::Memory);
             return warn_rarely!("refusing connections: --max-memory is reached");
         };
         let transport = Arc::clone(self);
         workers.spawn(self.connections.track_future(async move {
-            let Ok(peer) = socket.peer_addr() else { return };
-            let connection = Connection::new(peer, &transport.services);
-            if let Err(error) = transport.serve(socket, memory, &connection).await {
-                tracing::debug!(%peer, error, "a connection failed");
-            }
+            let _ = transport.serve(socket).await;
+            drop(memory);
         }));
     }
 
-    async fn serve(
-        &self,
-        stream: TcpStream,
-        memory: Reservation,
-        connection: &Arc<Connection>,
-    ) -> Result<(), BoxError> {
-        let socket = Socket::new(stream, connection, memory, self.keepalive)?;
+    async fn serve(&self, socket: TcpStream) -> std::io::Result<()> {
+        let peer = socket.peer_addr()?;
+        let socket = Socket::new(socket, self.keepalive)?;
         let handle = Arc::clone(&socket.handle);
-        let http = pin!(self.speak(socket, connection));
-        let outcome = tokio::select! {
-            biased;
-            outcome = handle.in_bursts(http) => outcome,
-            () = handle.broken(connection) => return Ok(()),
+        let session = Session::new(Connection::new(peer, &self.server));
+        let outcome = {
+            let http = pin!(self.speak(socket, &session));
+            tokio::select! {
+                biased;
+                outcome = session.meter.in_bursts(http) => outcome,
+                () = handle.reset() => return Ok(()),
+                () = probe_if_half_closed(&handle, &session) => unreachable!(),
+                () = self.silence(&handle, &session) => Err("the client fell silent".into()),
+            }
         };
-        // HTTP/2 ends without a drain only if its client has left, broken the rules or died.
-        let may_be_reading =
-            connection.is_http1.load(Relaxed) || connection.is_draining.load(Relaxed);
-        let read_by = if may_be_reading { handle.read_by() } else { Instant::now() };
+        if let Err(error) = &outcome {
+            tracing::debug!(%peer, error, "a connection failed");
+        }
+
+        // What a client sends to a closed socket is answered with a reset, which costs it the
+        // responses that it has not read yet. So the socket stays until the client closes it.
         let _ = handle.shut_down();
-        drain::linger(read_by, || handle.discard()).await;
-        outcome
+        if outcome.is_err() || session.may_still_send() || handle.has_unread_input() {
+            let longest = if session.is_http2() { IDLE } else { HTTP1_LINGER };
+            drop(session);
+            let (room_wanted, _lingering) = (self.room_wanted.notified(), self.lingering.token());
+            tokio::select! {
+                _ = timeout(longest, handle.discard_input()) => {}
+                () = room_wanted => {}
+            }
+        }
+        Ok(())
     }
 
-    async fn speak(&self, socket: Socket, connection: &Arc<Connection>) -> Result<(), BoxError> {
-        let Connection { shutdown, open_calls, .. } = &**connection;
-        let idle_in_shutdown = async || {
-            drain::due(shutdown, None).await;
-            drain::idle(open_calls).await;
-        };
+    /// Completes when a client is dead or frozen. A live one would have answered a ping, or have
+    /// begun its first request. On HTTP/1 it may rest, and the kernel alone decides.
+    async fn silence(&self, handle: &Handle, session: &Session) {
+        handle.inactive(2 * self.keepalive).await;
+        if session.is_http1() {
+            pending().await
+        }
+    }
+
+    async fn speak(&self, socket: Socket, session: &Arc<Session>) -> Result<(), BoxError> {
         let stream = tokio::select! {
             secured = self.secure(socket) => secured?,
-            () = idle_in_shutdown() => None,
+            () = drain::overdue(session) => None,
         };
         let Some(stream) = stream else { return Ok(()) };
+        let chain = match &stream {
+            Either::Left(_) => None,
+            Either::Right(tls) => tls.get_ref().1.peer_certificates().map(<[_]>::to_vec),
+        };
+        let watch_trust = async {
+            if let (Some(tls), Some(chain)) = (&self.tls, chain) {
+                tls.distrusts(&chain).await;
+                tracing::info!(peer = %session.connection.peer, "a client is trusted no longer");
+                session.withdraw();
+            }
+            pending().await
+        };
+        tokio::select! {
+            biased;
+            outcome = self.speak_http(stream, session) => outcome,
+            () = watch_trust => unreachable!(),
+        }
+    }
 
-        let service = service_fn(|request| self.protocols.respond(request, connection));
+    async fn speak_http(&self, stream: Stream, session: &Arc<Session>) -> Result<(), BoxError> {
+        let stream = session.meter.wrap(stream, &self.server.limits.budget);
+        let service = service_fn(|request| session.respond(request, &self.protocols));
         let mut http = pin!(self.http.serve_connection(TokioIo::new(stream), service));
+        let time_to_close = async {
+            drain::due(session, self.max_age).await;
+            session.begin_drain();
+            // Only a response can tell an HTTP/1 client to go, so it waits for one more request.
+            if session.is_http1() {
+                drain::overdue(session).await;
+            } else if !session.is_http2() {
+                sleep(drain::LAST_CALL).await;
+            }
+        };
         tokio::select! {
+            biased;
             outcome = &mut http => return outcome,
-            () = drain::due(shutdown, self.max_age) => connection.is_draining.store(true, Relaxed),
+            () = time_to_close => http.as_mut().graceful_shutdown(),
         }
-        if connection.is_http1.load(Relaxed) {
-            // Only a response can tell this client to go, so the connection waits for one more
-            // request. hyper's graceful shutdown would close it unannounced.
-            return tokio::select! {
-                outcome = http => outcome,
-                () = idle_in_shutdown() => Ok(()),
-            };
-        }
-        http.as_mut().graceful_shutdown();
-        tokio::select! {
-            outcome = http => outcome,
-            () = drain::idle(open_calls) => Ok(()),
-        }
+        // On HTTP/2 this sends `GOAWAY` and a ping, takes calls until the ping is answered, and
+        // ends after the last of them.
+        http.await
     }
 
     /// `None` if the client leaves without a word, as a balancer's check does.
     async fn secure(&self, mut socket: Socket) -> Result<Option<Stream>, BoxError> {
-        let Some(first_byte) = timeout(self.keepalive, socket.first_byte()).await?? else {
-            return Ok(None);
-        };
+        let Some(first_byte) = socket.first_byte().await? else { return Ok(None) };
         let Some(tls) = &self.tls else { return Ok(Some(Either::Left(socket))) };
         let handshake = async {
             // An HTTP request starts with its method, and a TLS record with a control character.
@@ -173,25 +223,45 @@ impl Transport {
                 return Err(BoxError::from("the client speaks HTTP without TLS"));
             }
             let limit = |tls: &mut ServerConnection| tls.set_buffer_limit(Some(SEND_BUFFER));
-            Ok(timeout(self.keepalive, tls.acceptor()?.accept_with(socket, limit)).await??)
+            tokio::select! {
+                secured = tls.acceptor()?.accept_with(socket, limit) => Ok(secured?),
+                () = patience::runs_out(self.keepalive, || false) => {
+                    Err("the handshake took too long".into())
+                }
+            }
         };
-        let failures = &self.services.metrics.failed_handshakes;
-        let secured = handshake.await.inspect_err(|_| failures.inc())?;
+        let failures = &self.server.metrics.failed_handshakes;
+        // Boxed, so that a connection does not keep room for its handshake.
+        let secured = Box::pin(handshake.inspect_err(|_| failures.inc())).await?;
         Ok(Some(Either::Right(secured.into())))
     }
+}
+
+/// An HTTP/1 client that has left looks like one that has only shut its sending side, until a
+/// write to it is answered with a reset. So this brings a write about, and never completes.
+async fn probe_if_half_closed(handle: &Handle, session: &Session) {
+    handle.half_closed().await;
+    session.connection.allowance.client_may_have_left.notify_waiters();
+    sleep(PROBE_AFTER).await;
+    session.probe();
+    // This has hyper polled once more, and it flushes whenever it is.
+    tokio::task::yield_now().await;
+    pending().await
 }
 
 fn configure_http(keepalive: Duration) -> auto::Builder<TokioExecutor> {
     let mut http = auto::Builder::new(TokioExecutor::new());
     http.http1()
         .timer(TokioTimer::new())
-        .header_read_timeout(HTTP1_IDLE.max(keepalive))
+        .header_read_timeout(IDLE.max(keepalive))
         .half_close(true)
         .max_buf_size(MAX_HEADER_BYTES as usize);
     http.http2()
         .timer(TokioTimer::new())
         .keep_alive_interval(keepalive)
-        .keep_alive_timeout(keepalive)
+        // A ping waits behind all that a slow client has still to read, so a late answer proves
+        // nothing. Pings only make a quiet client act, and `Handle::inactive` judges it.
+        .keep_alive_timeout(Duration::from_secs(u32::MAX.into()))
         .max_concurrent_streams(MAX_CALLS)
         .max_header_list_size(MAX_HEADER_BYTES)
         .max_pending_accept_reset_streams(MAX_RESETS)

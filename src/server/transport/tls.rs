@@ -1,36 +1,29 @@
 //! The server's side of TLS and mutual TLS, from files that may change.
 
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use anyhow::Context;
 use humantime::format_rfc3339_seconds as rfc3339;
 use prometheus::IntCounter;
 use tokio::sync::{Notify, watch};
-use tokio::task::spawn_blocking;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
-use tokio_rustls::rustls::pki_types::TrustAnchor;
+use tokio_rustls::rustls::pki_types::{CertificateDer, UnixTime};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
-use tokio_rustls::rustls::server::danger::ClientCertVerifier;
 use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
-use tokio_rustls::rustls::{RootCertStore, ServerConfig};
 use tracing::{info, warn};
-use x509_cert::Certificate;
-use x509_cert::der::Decode;
 
-use crate::Settings;
+use super::clients::{Clients, Validity, Verifier, is_now, validity};
+use super::drain::LOOK_EVERY;
 use crate::pem::PemFile;
+use crate::{Settings, thread};
 
 /// Contents are compared, since a swapped symlink may change neither a time nor a name.
 const POLL: Duration = Duration::from_secs(2);
 const REMIND: Duration = Duration::from_secs(60 * 60);
-
-/// When a certificate is valid. The parser is stricter than rustls, so that may be unknown.
-type Validity = Option<RangeInclusive<SystemTime>>;
 
 pub struct Tls {
     /// The chain, the key and perhaps the clients' authorities.
@@ -42,12 +35,12 @@ struct Loaded {
     files: Arc<[PemFile]>,
     identity: Arc<CertifiedKey>,
     validity: Validity,
-    clients: Clients,
+    admits: Admits,
 }
 
-enum Clients {
+enum Admits {
     Anyone(TlsAcceptor),
-    SignedBy(Vec<(TrustAnchor<'static>, Validity)>),
+    Only(Clients),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -69,24 +62,40 @@ impl Tls {
 
     /// For one new connection.
     ///
-    /// rustls checks no date of an authority, and none at all when a session is resumed. So under
-    /// mutual TLS each connection has a configuration of its own: it has only the authorities
-    /// that are valid now, and no earlier session in its cache.
+    /// rustls checks nothing when a session is resumed. So under mutual TLS each connection has a
+    /// configuration of its own, with no earlier session in its cache.
     pub fn acceptor(&self) -> anyhow::Result<TlsAcceptor> {
         let loaded = self.in_use.borrow();
-        let authorities = match &loaded.clients {
-            Clients::Anyone(acceptor) => return Ok(acceptor.clone()),
-            Clients::SignedBy(authorities) => authorities,
-        };
-        let now = SystemTime::now();
-        let roots: RootCertStore = authorities
-            .iter()
-            .filter(|(_, validity)| validity.as_ref().is_none_or(|dates| dates.contains(&now)))
-            .map(|(root, _)| root.clone())
-            .collect();
-        let provider = aws_lc_rs::default_provider().into();
-        let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider).build();
-        configure(&loaded.identity, verifier.context("no authority for clients is valid now")?)
+        match &loaded.admits {
+            Admits::Anyone(acceptor) => Ok(acceptor.clone()),
+            Admits::Only(clients) => configure(&loaded.identity, clients.verifier()?),
+        }
+    }
+
+    /// Completes when the client that was admitted with `chain` would be admitted no longer.
+    pub async fn distrusts(&self, chain: &[CertificateDer<'_>]) {
+        let Some((client, intermediates)) = chain.split_first() else { return };
+        let dates: Vec<_> = chain.iter().map(|certificate| validity(certificate)).collect();
+        let mut judged: Option<(Verifier, usize)> = None;
+        loop {
+            sleep(LOOK_EVERY).await;
+            let Some(verifier) = self.verifier() else { return };
+            let valid = dates.iter().filter(|dates| is_now(dates)).count();
+            // Signatures are dear, so they are checked again only after a change.
+            let is_same = |(by, then): &(_, _)| Arc::ptr_eq(by, &verifier) && *then == valid;
+            let verify = || verifier.verify_client_cert(client, intermediates, UnixTime::now());
+            if !judged.as_ref().is_some_and(is_same) && verify().is_err() {
+                return;
+            }
+            judged = Some((verifier, valid));
+        }
+    }
+
+    fn verifier(&self) -> Option<Verifier> {
+        match &self.in_use.borrow().admits {
+            Admits::Anyone(_) => None,
+            Admits::Only(clients) => clients.verifier().ok(),
+        }
     }
 
     /// In seconds since 1970.
@@ -123,9 +132,7 @@ impl Tls {
     /// The error is text, so that it can be compared with the one before.
     async fn read_again(&self) -> Result<Arc<[PemFile]>, String> {
         let paths = self.paths.clone();
-        let files =
-            spawn_blocking(move || read(&paths)).await.map_err(|error| error.to_string())?;
-        files.map_err(|error| format!("{error:#}"))
+        thread::run(move || read(&paths)).await.flatten().map_err(|error| format!("{error:#}"))
     }
 
     /// A certificate that is not valid now may start a server, with a warning, but replaces none.
@@ -154,21 +161,18 @@ impl Tls {
 impl Loaded {
     fn new(files: Arc<[PemFile]>) -> anyhow::Result<Self> {
         let identity = Arc::new(files[0].with_key(&files[1])?);
-        let clients = match files.get(2) {
-            None => Clients::Anyone(configure(&identity, WebPkiClientVerifier::no_client_auth())?),
-            Some(file) => {
-                let dates = file.certificates()?.into_iter().map(|root| validity(&root));
-                Clients::SignedBy(file.roots()?.roots.into_iter().zip(dates).collect())
-            }
+        let admits = match files.get(2) {
+            None => Admits::Anyone(configure(&identity, WebPkiClientVerifier::no_client_auth())?),
+            Some(file) => Admits::Only(Clients::new(file)?),
         };
-        Ok(Self { validity: validity(identity.end_entity_cert()?), files, identity, clients })
+        Ok(Self { validity: validity(identity.end_entity_cert()?), files, identity, admits })
     }
 
     /// Returns whether there was anything to say.
     fn warn_of_age(&self) -> bool {
         let mut has_warned = warn_of_age("the certificate", &self.validity);
-        if let Clients::SignedBy(authorities) = &self.clients {
-            for (_, validity) in authorities {
+        if let Admits::Only(clients) = &self.admits {
+            for (_, validity) in &clients.authorities {
                 has_warned |= warn_of_age("an authority for clients", validity);
             }
         }
@@ -180,10 +184,7 @@ fn read(paths: &[PathBuf]) -> anyhow::Result<Arc<[PemFile]>> {
     paths.iter().map(|path| PemFile::read(path)).collect()
 }
 
-fn configure(
-    identity: &Arc<CertifiedKey>,
-    clients: Arc<dyn ClientCertVerifier>,
-) -> anyhow::Result<TlsAcceptor> {
+fn configure(identity: &Arc<CertifiedKey>, clients: Verifier) -> anyhow::Result<TlsAcceptor> {
     let mut config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
         .with_safe_default_protocol_versions()?
         .with_client_cert_verifier(clients)
@@ -193,17 +194,11 @@ fn configure(
     Ok(Arc::new(config).into())
 }
 
-fn validity(certificate: &[u8]) -> Validity {
-    let certificate = Certificate::from_der(certificate)
-        .inspect_err(|error| warn!(%error, "cannot tell when a certificate expires"))
-        .ok()?;
-    let dates = certificate.tbs_certificate().validity();
-    let time = |at: x509_cert::time::Time| SystemTime::UNIX_EPOCH + at.to_unix_duration();
-    Some(time(dates.not_before)..=time(dates.not_after))
-}
-
 fn warn_of_age(subject: &str, validity: &Validity) -> bool {
-    let Some(dates) = validity else { return false };
+    let Some(dates) = validity else {
+        warn!("cannot tell when {subject} expires");
+        return true;
+    };
     let (from, until, now) = (*dates.start(), *dates.end(), SystemTime::now());
     let state = match until.duration_since(now) {
         Err(_) => "has expired",

@@ -1,4 +1,4 @@
-//! One single-threaded runtime for each core, with each connection staying on one.
+//! One single-threaded runtime for each thread, with each connection staying on one.
 //!
 //! A connection and its calls then never wake or lock each other across threads. The price
 //! is that a connection gets one core at most, so heavy work must leave it or take turns.
@@ -26,7 +26,7 @@ impl Workers {
     /// Runs `task` on the worker that has the fewest.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         let worker =
-            self.0.iter().min_by_key(|worker| worker.tasks.len()).expect("there is a core");
+            self.0.iter().min_by_key(|worker| worker.tasks.len()).expect("there is a worker");
         worker.tasks.spawn_on(task, &worker.runtime);
     }
 }
@@ -37,7 +37,6 @@ impl Worker {
             // Tasks here are short or take turns, so tokio need not poll for I/O after every 61.
             .event_interval(255)
             .enable_all()
-            .thread_name("pool")
             .build()?;
         let handle = runtime.handle().clone();
         let (_alive, dropped) = oneshot::channel();

@@ -11,9 +11,12 @@ use tokio::task::{unconstrained, yield_now};
 use super::pool::BACKLOG;
 use super::scheduler::{INLINE_PER_CONNECTION, TURN};
 use super::*;
-use crate::service::Error;
 
 const MIB: usize = 1 << 20;
+
+fn budget(limit: usize) -> Arc<Budget> {
+    Budget::new(limit, 1, |_| ())
+}
 
 #[test]
 fn the_budget_is_never_exceeded_and_every_byte_comes_back() {
@@ -21,7 +24,7 @@ fn the_budget_is_never_exceeded_and_every_byte_comes_back() {
     // Each step grows one of twenty reservations, or drops it.
     let steps = prop::collection::vec((0..20_usize, prop::option::weighted(0.8, size)), 0..200);
     let check = |steps: Vec<(usize, Option<usize>)>| {
-        let budget = Budget::new(16 * MIB);
+        let budget = budget(16 * MIB);
         let accounts = [(); 4].map(|()| budget.account(Purpose::Calls));
         let empty = |index: usize| (accounts[index % 4].empty_reservation(), 0);
         let mut reservations: Vec<_> = (0..20).map(empty).collect();
@@ -45,13 +48,22 @@ fn the_budget_is_never_exceeded_and_every_byte_comes_back() {
 
 #[test]
 fn the_last_quarter_of_the_budget_goes_to_ever_smaller_accounts() {
-    let budget = Budget::new(16 * MIB);
+    let budget = budget(16 * MIB);
     assert!(budget.account(Purpose::Calls).reserve(8 * MIB + 1).is_err());
     let mut reservations = Vec::new();
-    for (size, filled) in [(MIB, 12 * MIB), (MIB / 2, 14 * MIB), (MIB / 64, 16 * MIB)] {
+    for (size, filled) in [(MIB, 12 * MIB), (MIB / 2, 27 * MIB / 2), (MIB / 64, 31 * MIB / 2)] {
         reservations
             .extend(std::iter::from_fn(|| budget.account(Purpose::Calls).reserve(size).ok()));
         assert_eq!(budget.reserved(), filled);
+    }
+}
+
+#[test]
+fn threads_are_paid_for_out_of_the_budget() {
+    assert_eq!([16, 95, 96, 512].map(|size| Budget::threads_paid_by(size * MIB)), [1, 1, 2, 6]);
+    for (threads, left) in [(1, 512), (3, 488), (96, 452)] {
+        let buffers = Budget::new(512 * MIB, threads, |_| ()).account(Purpose::Buffers);
+        assert!(buffers.reserve(left * MIB).is_ok() && buffers.reserve(left * MIB + 1).is_err());
     }
 }
 
@@ -100,34 +112,51 @@ fn only_so_many_calls_run_inline() {
     assert!(scheduler.try_inline().is_some());
 }
 
+/// Keeps the pool's one thread busy until the result is dropped.
+async fn occupy(pool: &Pool) -> std::sync::mpsc::Sender<()> {
+    let (release, released) = std::sync::mpsc::channel();
+    let (begin, begun) = tokio::sync::oneshot::channel();
+    tokio::spawn(pool.queue().run_step(move || (begin.send(()), released.recv())));
+    begun.await.unwrap();
+    release
+}
+
 #[tokio::test]
 async fn waiting_work_is_bounded_and_dropped_with_its_caller_and_others_pass_it() {
     static RAN: AtomicUsize = AtomicUsize::new(0);
-    let pool = Pool::new(1, &Budget::new(0));
-    let (busy, other) = (pool.queue(), pool.queue());
-    let job =
-        |queue| Box::pin(unconstrained(Queue::run(queue, 0, || Ok(RAN.fetch_add(1, Relaxed)))));
+    let pool = Pool::start(1, &budget(0)).unwrap();
+    let (busy, other, release) = (pool.queue(), pool.queue(), occupy(&pool).await);
+    let job = |queue| Box::pin(unconstrained(Queue::run(queue, 0, || RAN.fetch_add(1, Relaxed))));
 
-    let (release, released) = std::sync::mpsc::channel::<()>();
-    let mut running = Box::pin(busy.run(0, move || Ok(released.recv())));
-    assert!(poll!(&mut running).is_pending());
     let mut waiting: Vec<_> = (0..=BACKLOG).map(|_| job(&busy)).collect();
     for job in &mut waiting {
         assert!(poll!(job).is_pending());
     }
-    assert!(matches!(poll!(job(&busy)), Poll::Ready(Err(Error::TooMuchWork(_)))));
+    assert!(matches!(poll!(job(&busy)), Poll::Ready(Err(Refusal::Work(_)))));
 
     let mut passing = job(&other);
     assert!(poll!(&mut passing).is_pending());
-    drop((waiting.remove(0), release));
-    assert_eq!(passing.await.unwrap(), 0, "it waited for another connection's backlog");
-    drop(waiting);
-    assert_eq!(job(&busy).await.unwrap(), 1, "work ran for a caller who had left");
+    waiting.truncate(10);
+    drop(release);
+    assert_eq!(passing.await.unwrap(), 1, "it waited for another connection's backlog");
+    assert_eq!(job(&busy).await.unwrap(), 11, "work ran for a caller who had left");
 }
 
 #[tokio::test]
-async fn a_step_is_never_refused() {
-    let queue = Pool::new(1, &Budget::new(0)).queue();
-    let moves = (0..2 * BACKLOG).map(|_| Arc::clone(&queue).run_step(MIB, || ()));
-    futures_util::future::try_join_all(moves).await.unwrap();
+async fn a_job_runs_though_its_caller_waits_for_a_turn() {
+    let pool = Pool::start(1, &budget(0)).unwrap();
+    let (release, (sender, has_run)) = (occupy(&pool).await, tokio::sync::oneshot::channel());
+    let mut never_polled_again = Box::pin(pool.queue().run_step(move || sender.send(())));
+    assert!(poll!(&mut never_polled_again).is_pending());
+    drop(release);
+    has_run.await.unwrap();
+}
+
+#[tokio::test]
+async fn a_step_is_never_refused_and_a_panic_is_its_callers_alone() {
+    let queue = Pool::start(1, &budget(0)).unwrap().queue();
+    let failed = tokio::spawn(Arc::clone(&queue).run_step(|| panic!("on purpose"))).await;
+    assert!(failed.unwrap_err().is_panic());
+    let steps = (0..2 * BACKLOG).map(|_| Arc::clone(&queue).run_step(|| 1));
+    assert_eq!(futures_util::future::join_all(steps).await.iter().sum::<usize>(), 2 * BACKLOG);
 }

@@ -5,6 +5,10 @@
 
 const KIB: usize = 1024;
 
+/// What a worker and a thread of the pool need to compute, and what their allocators keep. The
+/// largest job, a full batch as JSON, measured 10 MiB.
+pub const THREAD_BYTES: usize = 12 * KIB * KIB;
+
 /// An HTTP/2 connection measured 24 KiB after one call, with its two 16 KiB buffers barely used.
 pub const CONNECTION_BYTES: usize = 48 * KIB;
 /// TLS measured 9 KiB more, and rustls may come to buffer a 16 KiB record each way.
@@ -13,11 +17,13 @@ pub const TLS_BYTES: usize = 32 * KIB;
 /// A connection with 64 KiB of them measured 84 KiB.
 pub const UNPARSED_BYTES: usize = 128 * KIB;
 /// h2 keeps room for as many calls as a connection ever had open. Each measured 1.3 KiB.
-pub const CALL_SLOT_BYTES: usize = 1536;
+pub const CALL_STATE_BYTES: usize = 1536;
 
 /// A call that waits for its request measured 6 KiB. The rest allows for what it then needs: the
 /// decoded request, and a short response.
 pub const CALL_BYTES: usize = 18 * KIB;
+/// The same for a call whose request and response are both tiny.
+pub const SMALL_CALL_BYTES: usize = 8 * KIB;
 /// An unread `Solve` measured 4 KiB: its task, and its state in hyper and h2.
 pub const RESPONSE_OVERHEAD_BYTES: usize = 4 * KIB;
 /// An unread game measured 23 KiB, most of it one chunk from the codec.
@@ -26,22 +32,13 @@ pub const STREAM_BYTES: usize = 28 * KIB;
 /// the queue, and of the smallest buffer that it can keep alive.
 pub const QUEUED_REQUEST_BYTES: usize = 256;
 
-/// Ranking the 161,279 moves of the board that has the most measured 4.2 MiB.
-pub const RANKING_BYTES: usize = 6 * KIB * KIB;
-/// One move of lookahead measured 1.2 to 2.3 MiB, the most from a board with 46,079 takes.
-pub const LOOKAHEAD_BYTES: usize = 3 * KIB * KIB;
-
-/// A bound, for a search that visits every board. One from 100,000 measured 0.4 MiB.
-pub fn search_bytes(board: i64) -> usize {
-    64 * board as usize
+/// The answers of a batch, or the moves of a page. A full batch measured 1.3 MiB, with its
+/// encoded response.
+pub fn items_bytes(count: usize) -> usize {
+    128 * count
 }
 
-/// A batch of 10,000 measured 1.3 MiB, with its encoded response.
-pub fn batch_bytes(boards: usize) -> usize {
-    128 * boards
-}
-
-/// The response to a batch of 10,000 measured 10 MiB as dynamic messages and JSON.
-pub fn json_bytes(input: usize) -> usize {
-    (50 * input).min(10 * KIB * KIB)
+/// A message in JSON, from its length in protobuf. Small boards grow the most, about tenfold.
+pub fn json_bytes(length: usize) -> usize {
+    (10 * length).min(2560 * KIB)
 }

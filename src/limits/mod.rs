@@ -1,0 +1,91 @@
+//! What calls may use, and for how long. Each limit is a value that the work owns, so it comes
+//! back however the work ends.
+
+pub mod estimates;
+mod memory;
+mod pool;
+pub mod scheduler;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::sync::Arc;
+
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+
+pub use self::memory::{Account, Budget, Purpose, Reservation};
+use self::pool::Pool;
+pub use self::pool::Queue;
+pub use self::scheduler::Scheduler;
+
+/// The limits of one server, which all its connections share.
+pub struct Limits {
+    pub budget: Arc<Budget>,
+    pool: Pool,
+    game_slots: Arc<Semaphore>,
+    max_games: usize,
+}
+
+/// One connection's access to the [`Limits`]. Memory and the pool go by connection, so that one
+/// caller cannot crowd the others out.
+#[derive(Clone)]
+pub struct Allowance {
+    pub account: Arc<Account>,
+    pub pool: Arc<Queue>,
+    /// Notified when only a write can tell whether the client is still there.
+    pub client_may_have_left: Arc<Notify>,
+    limits: Arc<Limits>,
+}
+
+/// A limit that is reached, with its value.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("all {0} slots for games are taken; try again later or on another replica")]
+    Streams(usize),
+    #[error("{0} heavy calls are already waiting; try again later or on another replica")]
+    Work(usize),
+    #[error(
+        "the server's {0} bytes for calls are in use, or the half that one connection may reserve; \
+         read or cancel open calls, or try again later or on another replica"
+    )]
+    Memory(usize),
+}
+
+/// Each limit that refuses calls or connections. Its name is a label in the metrics.
+#[derive(Clone, Copy, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Limit {
+    Connections,
+    Memory,
+    RequestSize,
+    Streams,
+    Work,
+}
+
+impl Limits {
+    /// Fails if the pool's threads cannot be started.
+    pub fn new(budget: Arc<Budget>, threads: usize, max_games: usize) -> io::Result<Arc<Self>> {
+        let game_slots = Arc::new(Semaphore::new(max_games));
+        Ok(Arc::new(Self { pool: Pool::start(threads, &budget)?, budget, game_slots, max_games }))
+    }
+
+    pub fn allowance(self: &Arc<Self>) -> Allowance {
+        Allowance {
+            account: self.budget.account(Purpose::Calls),
+            pool: self.pool.queue(),
+            client_may_have_left: Arc::default(),
+            limits: Arc::clone(self),
+        }
+    }
+
+    pub fn open_games(&self) -> usize {
+        self.max_games - self.game_slots.available_permits()
+    }
+}
+
+impl Allowance {
+    pub fn game_slot(&self) -> Result<OwnedSemaphorePermit, Refusal> {
+        let Limits { game_slots, max_games, .. } = &*self.limits;
+        Arc::clone(game_slots).try_acquire_owned().map_err(|_| Refusal::Streams(*max_games))
+    }
+}
