@@ -161,6 +161,23 @@ def check_crowd(binary: str) -> None:
         print(f"crowd: {len(open_idle_games(client, 1000))} games open at once")
 
 
+def check_large_requests(binary: str) -> None:
+    """Both proxies pass long headers on, and the refusal of a request that is too large."""
+    with ExitStack() as stack:
+        first, second = (start_replica(stack, binary)[1] for _ in range(2))
+        client = connect(stack, start_proxy(stack, HERE / "haproxy.cfg", first, second))
+        token = "x" * 60_000
+        client.Solve(pb.SolveRequest(n=4), timeout=PATIENCE, metadata=[("authorization", token)])
+        for _ in range(20):
+            call = client.BatchSolve.future(pb.BatchSolveRequest(numbers=[2**62] * 200_000))
+            assert call.code() == grpc.StatusCode.OUT_OF_RANGE, call.exception()
+
+        connection = stack.enter_context(closing(HTTPConnection(start_nginx(stack, first))))
+        connection.request("GET", "/healthz", headers={"authorization": token})
+        assert connection.getresponse().status == 200
+        print("large requests: long headers pass, and an oversized batch is told why")
+
+
 def check_slow_start(binary: str) -> None:
     """A replica that is still building its table gets no call, though games crowd the line."""
     with ExitStack() as stack:
@@ -270,5 +287,5 @@ def check_nginx(binary: str) -> None:
 if __name__ == "__main__":
     for how in (signal.SIGTERM, signal.SIGKILL):
         check_failover(sys.argv[1], how)
-    for check in (check_crowd, check_slow_start, check_scale_up, check_nginx):
+    for check in (check_crowd, check_large_requests, check_slow_start, check_scale_up, check_nginx):
         check(sys.argv[1])

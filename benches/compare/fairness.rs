@@ -20,12 +20,8 @@ use crate::report::quantile;
 const WATCH: Duration = Duration::from_secs(2);
 
 pub async fn measure() -> anyhow::Result<()> {
-    let search = |n| {
-        let method = SolveMethod::MemoizedSearch.into();
-        Call::Solve(SolveRequest { n, method, explain: true, look_ahead: false })
-    };
+    let search = |n| Call::Solve(search_from(n));
     let batch = |count| Call::Batch(BatchSolveRequest { numbers: scattered(0, count) });
-    let long = PlayGameRequest { max_moves: 1_000_000, ..game(i64::MAX, Strategy::TakeOne) };
     let far = scattered(0, 10_000).into_iter().map(|n| i64::MAX - n).collect();
     // Two primes near 2^31.5, which are the hardest to find.
     let hard = game(3_037_000_493 * 3_037_000_453, Strategy::Random);
@@ -47,7 +43,7 @@ pub async fn measure() -> anyhow::Result<()> {
         ("random games from 4e9", Call::Play(game(4_000_000_000, Strategy::Random))),
         ("random 63-bit games", Call::Play(hard)),
         ("lookahead games", Call::Play(game(i64::MAX, Strategy::Lookahead))),
-        ("games of 10^6 moves", Call::Play(long)),
+        ("games of 10^6 moves", Call::Play(long_game())),
     ] {
         let server = Server::ours("ours", &[])?;
         call.probe(&server).await?;
@@ -65,6 +61,47 @@ pub async fn measure() -> anyhow::Result<()> {
         println!("| {name} | {check:.1} | {small_batch:.1} |");
     }
     Ok(())
+}
+
+/// Health and a search, beside a load on the workers, one on the pool, and both. With `$BASELINE`,
+/// that build is measured too.
+pub async fn measure_mix() -> anyhow::Result<()> {
+    let (ones, deep) = (Call::Play(long_game()), Call::Play(game(i64::MAX, Strategy::Lookahead)));
+    println!("\n| Beside 4,000 looping | Build | Health p99, ms | Search from 100 p99, ms |");
+    println!("|---|---|--:|--:|");
+    for (name, calls) in [
+        ("plain calls", &[&solve(1000)][..]),
+        ("take-one games", &[&ones]),
+        ("lookahead games", &[&deep]),
+        ("both kinds of game", &[&ones, &deep]),
+    ] {
+        for (label, binary) in Server::builds() {
+            let server = Server::of(&binary, label, &[])?;
+            let mut loads = Vec::new();
+            for call in calls {
+                let connections = 16 / calls.len();
+                let shape = Shape { calls: 10_000_000, connections, open_on_each: 250 };
+                let (mut command, body) = call.command(&server, shape)?;
+                loads.push((command.stdout(Stdio::null()).spawn()?, body));
+            }
+            sleep(WATCH / 4).await;
+            let channel = Channel::from_shared(server.url())?.connect().await?;
+            let (mut health, mut client) =
+                (HealthClient::new(channel.clone()), Client::new(channel));
+            let check = p99(async || health.check(HealthCheckRequest::default()).await).await?;
+            let search = p99(async || client.solve(search_from(100)).await).await?;
+            println!("| {name} | {label} | {check:.1} | {search:.1} |");
+        }
+    }
+    Ok(())
+}
+
+fn search_from(n: i64) -> SolveRequest {
+    SolveRequest { n, method: SolveMethod::MemoizedSearch.into(), explain: true, look_ahead: false }
+}
+
+fn long_game() -> PlayGameRequest {
+    PlayGameRequest { max_moves: 1_000_000, ..game(i64::MAX, Strategy::TakeOne) }
 }
 
 /// In milliseconds, with a pause of one after each answer.

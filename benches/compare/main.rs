@@ -68,6 +68,7 @@ async fn main() -> anyhow::Result<()> {
             efforts::compare_tenfold()?;
             calls::compare(&mut report).await?;
             fairness::measure().await?;
+            fairness::measure_mix().await?;
             memory::measure().await?;
         }
         Some("table") => table::compare(&mut report)?,
@@ -79,7 +80,10 @@ async fn main() -> anyhow::Result<()> {
             efforts::compare_tenfold()?;
         }
         Some("calls") => calls::compare(&mut report).await?,
-        Some("fairness") => fairness::measure().await?,
+        Some("fairness") => {
+            fairness::measure().await?;
+            fairness::measure_mix().await?;
+        }
         Some("memory") => memory::measure().await?,
         Some("verify") => table::verify()?,
         Some("bare-tonic") => bare_tonic::serve().await?,

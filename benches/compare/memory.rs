@@ -27,7 +27,7 @@ struct Load<'a> {
 pub async fn measure() -> anyhow::Result<()> {
     let endless = game(i64::MAX, Strategy::TakeOne);
     let opened = PlayGameRequest { opening: vec![1; 10_000], ..endless.clone() };
-    let ones = BatchSolveRequest { numbers: vec![1; 262_000] }.encode_to_vec();
+    let ones = BatchSolveRequest { numbers: vec![1; 524_000] }.encode_to_vec();
     let unread = |name, connections, method, body| Load {
         name,
         connections,
@@ -50,7 +50,7 @@ pub async fn measure() -> anyhow::Result<()> {
             ..unread("20,480 with 10 ms deadlines", 80, "PlayGame", framed(&endless))
         },
         unread("1,536 unread full pages", 6, "ListMoves", framed(&largest_page())),
-        unfinished("4,096 unfinished batches of 262,000 ones", frame(false, &ones)),
+        unfinished("4,096 unfinished batches of 524,000 ones", frame(false, &ones)),
         Load { headers: GZIP, ..unfinished("those in gzip", gzipped(&ones)) },
     ];
 
@@ -69,6 +69,7 @@ pub async fn measure() -> anyhow::Result<()> {
         let seconds = left.elapsed().as_secs_f64();
         println!("| {} | {small:.0} | {medium:.0} | {large:.0} | {seconds:.0} |", load.name);
     }
+    sizing_rule(&endless).await?;
     send_queue(&endless).await
 }
 
@@ -88,13 +89,59 @@ impl Load<'_> {
             open.push(Box::new(connection));
             tokio::task::yield_now().await;
         }
-        let mut cpu = 0.0;
-        while std::mem::replace(&mut cpu, server.cpu_seconds()?) + 0.02 < cpu {
-            sleep(SETTLE / 2).await;
-        }
+        settle(&server).await?;
         let peak = (server.megabytes("VmHWM")? - idle) / 1.048_576;
         Ok((server, idle, peak))
     }
+}
+
+async fn settle(server: &Server) -> anyhow::Result<()> {
+    let mut cpu = 0.0;
+    while std::mem::replace(&mut cpu, server.cpu_seconds()?) + 0.02 < cpu {
+        sleep(SETTLE / 2).await;
+    }
+    Ok(())
+}
+
+/// The whole process's peak beside what `docs/operations.md` allows, under loads that refusals and
+/// threads make heavy. Six threads are the most that 512MiB pays for, on any number of cores.
+async fn sizing_rule(game: &PlayGameRequest) -> anyhow::Result<()> {
+    let json = |method: &str, body: String| {
+        let head = http::Request::post(format!("http://server/{SERVICE}/{method}"));
+        (head.header("content-type", "application/json"), body.into_bytes())
+    };
+    let refusals = || {
+        let game = (crate::raw::grpc_head("PlayGame", &[]), framed(game));
+        [game].into_iter().chain((0..250).map(|_| json("Solve", r#"{"n": 4}"#.into()))).collect()
+    };
+    let heavy = || {
+        let batch = format!(r#"{{"numbers": {:?}}}"#, vec![720_720; 10_000]);
+        let list = format!(r#"{{"n": {}, "pageSize": 10000}}"#, largest_page().n);
+        vec![json("BatchSolve", batch), json("ListMoves", list)]
+    };
+    println!("\n| Unread on each connection | Budget, MiB | Threads | Peak, MB | The rule, MB |");
+    println!("|---|--:|--:|--:|--:|");
+    for (name, connections, calls, mebibytes, threads) in [
+        ("a game and 250 JSON calls, on 150", 150, &refusals as &dyn Fn() -> Vec<_>, 16, 1),
+        ("a JSON batch and a long list, on 96", 96, &heavy, 16, 1),
+        ("the same", 96, &heavy, 256, 3),
+        ("the same, on 300", 300, &heavy, 512, 6),
+    ] {
+        let flags = format!("--table-limit 1e6 --max-memory {mebibytes}MiB --threads {threads}");
+        let server = Server::ours("ours", &flags.split(' ').collect::<Vec<_>>())?;
+        let mut open: Vec<Box<dyn Any>> = Vec::new();
+        for _ in 0..connections {
+            let mut connection = Http2::with_window(server.address, 0).await;
+            for (head, body) in calls() {
+                open.push(Box::new(connection.request(head, body, true).await));
+            }
+            open.push(Box::new(connection));
+        }
+        settle(&server).await?;
+        let (peak, rule) = (server.megabytes("VmHWM")?, 1.048_576 * f64::from(mebibytes) + 21.0);
+        println!("| {name} | {mebibytes} | {threads} | {peak:.0} | {rule:.0} |");
+    }
+    Ok(())
 }
 
 async fn send_queue(game: &PlayGameRequest) -> anyhow::Result<()> {

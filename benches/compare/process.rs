@@ -29,6 +29,12 @@ impl Server {
         std::env::var("BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_divisor-game").to_owned())
     }
 
+    /// That binary, and the one in `$BASELINE` if there is one, each with a label.
+    pub fn builds() -> Vec<(&'static str, String)> {
+        let baseline = std::env::var("BASELINE").ok().map(|binary| ("baseline", binary));
+        [("ours", Self::binary())].into_iter().chain(baseline).collect()
+    }
+
     pub fn ours(name: &'static str, flags: &[&str]) -> anyhow::Result<Self> {
         Self::of(&Self::binary(), name, flags)
     }
