@@ -64,7 +64,7 @@ impl PemFile {
     pub fn certificates(&self) -> anyhow::Result<Vec<CertificateDer<'static>>> {
         let found: Vec<_> = CertificateDer::pem_slice_iter(self.text.as_bytes())
             .collect::<Result<_, _>>()
-            .with_context(|| self.invalid("certificate"))?;
+            .with_context(|| self.invalid("certificate, revocation list or other block"))?;
         // rustls skips a block that it does not recognise, which would lose an authority.
         ensure!(
             self.count_lines_with(&MARKERS) == 2 * found.len(),

@@ -100,22 +100,25 @@ pub fn failure(server: &Uri, status: &Status) -> anyhow::Error {
 /// Names the address and the deepest cause; the layers above it say only "transport error".
 pub fn unreachable(server: &Uri, error: &(dyn Error + 'static)) -> anyhow::Error {
     let cause = anyhow::Chain::new(error).last().unwrap_or(error);
-    let advice = match certificate_error(cause) {
+    let advice = match tls_error(cause) {
         // rustls gives the last two when a trusted authority merely has the signer's name.
-        Some(
+        Some(rustls::Error::InvalidCertificate(
             CertificateError::UnknownIssuer
             | CertificateError::BadSignature
             | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. },
-        ) => {
+        )) => {
             return anyhow!(
                 "no answer from {server}: no trusted authority signed its certificate; name one \
                  with --ca-cert"
             );
         }
-        Some(CertificateError::Other(other))
+        Some(rustls::Error::InvalidCertificate(CertificateError::Other(other)))
             if other.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity) =>
         {
             "a self-signed certificate needs basicConstraints=CA:FALSE"
+        }
+        Some(rustls::Error::AlertReceived(_)) => {
+            "the server refused this client; it may need another --cert and --key"
         }
         _ => {
             "check that a server runs there, with a connection to spare and matching TLS flags, \
@@ -126,11 +129,8 @@ pub fn unreachable(server: &Uri, error: &(dyn Error + 'static)) -> anyhow::Error
 }
 
 /// tokio-rustls wraps its errors in an `io::Error`, which does not list them as its source.
-fn certificate_error<'a>(cause: &'a (dyn Error + 'static)) -> Option<&'a CertificateError> {
-    match cause.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref()? {
-        rustls::Error::InvalidCertificate(error) => Some(error),
-        _ => None,
-    }
+fn tls_error<'a>(cause: &'a (dyn Error + 'static)) -> Option<&'a rustls::Error> {
+    cause.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref()
 }
 
 fn address(text: &str) -> Result<Uri, String> {

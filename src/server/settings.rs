@@ -28,11 +28,11 @@ pub struct Settings {
     /// The memory that threads, connections and calls may use, beside the table [default: 512MiB, and
     /// more in step with --max-streams or --max-connections past 4096]
     #[arg(long, env = "DIVISOR_GAME_MAX_MEMORY", value_name = "SIZE")]
-    #[arg(value_parser = |text: &str| typed::size(text, 16))]
+    #[arg(allow_negative_numbers = true, value_parser = |text: &str| typed::size(text, 16))]
     max_memory: Option<usize>,
 
     /// Threads that serve connections, with as many again for heavy work [default: one for each
-    /// core, up to one more for every 96MiB of --max-memory]
+    /// core, but no more than --max-memory pays for; each beyond that takes 12MiB extra]
     #[arg(long, env = "DIVISOR_GAME_THREADS", value_name = "N")]
     #[arg(allow_negative_numbers = true, value_parser = |text: &str| typed::setting(text, 1..=4096))]
     threads: Option<u32>,

@@ -41,7 +41,7 @@ pub enum Error {
     DeadlinePassed { can_resume: bool },
     #[error("the rest of the request did not arrive within {0:?}")]
     RequestStalled(Duration),
-    #[error("the server is shutting down, or closing this connection; retry or resume on another")]
+    #[error("the server is shutting down, or closing this connection; connect again, and resume")]
     ShuttingDown,
     #[error("the server failed; this is a bug")]
     Bug,

@@ -58,6 +58,29 @@ async fn a_reader_whose_ping_waits_behind_its_answers_gets_them_whole() {
 }
 
 #[tokio::test]
+async fn a_reader_that_rests_on_a_full_socket_gets_its_answer_whole() {
+    let server = Server::start("--keepalive 500ms").await;
+    let page = ListMovesRequest { n: MOST_MOVES, page_size: 10_000, ..Default::default() };
+    let calls = [1, 3, 5, 7].map(|stream| h2_call(stream, "ListMoves", &page)).concat();
+    let mut http2 = socket_that_said(server.address, &[h2_start(), calls].concat()).await;
+    let page = json_call("ListMoves", &format!(r#"{{"n": {MOST_MOVES}, "pageSize": 10000}}"#));
+    let mut http1 = tokio::io::BufReader::new(socket_that_said(server.address, &page).await);
+    // It must not fall silent while the answers are computed.
+    while read_frame(&mut http2).await.unwrap().0 != DATA {
+        http2.write_all(&h2_frame(PING, 0, 0, &[0; 8])).await.unwrap();
+        sleep(Duration::from_millis(20)).await;
+    }
+    sleep(Duration::from_secs(5)).await;
+
+    read_until(&mut http1, "161279}\n").await;
+    let mut ended = 0;
+    while ended < 4 {
+        let (kind, flags, ..) = read_frame(&mut http2).await.expect("it was cut off");
+        ended += u8::from(kind == HEADERS && flags & END_STREAM != 0);
+    }
+}
+
+#[tokio::test]
 async fn a_reader_that_seems_frozen_keeps_what_was_written_to_it() {
     let server = Server::start("--keepalive 100ms").await;
     let call = [h2_start(), h2_call(1, "Solve", &solve(4))].concat();
@@ -73,8 +96,11 @@ async fn a_reader_that_seems_frozen_keeps_what_was_written_to_it() {
 #[tokio::test]
 async fn clients_are_not_blamed_for_a_time_in_which_the_server_stood_still() {
     let server = Server::start("--keepalive 500ms").await;
-    let mut connection = Http2::connect(server.address).await;
     let request = framed(&solve(4));
+    let mut idle = Http2::connect(server.address).await;
+    // The last that this client sends is its answer to a ping.
+    sleep(Duration::from_millis(750)).await;
+    let mut connection = Http2::connect(server.address).await;
     let (response, mut upload) = connection.begin("Solve", &[], request[..3].to_vec()).await;
     let json = json_call("Solve", r#"{"n": 4}"#);
     let (begun, rest) = json.split_at(json.len() - 2);
@@ -90,7 +116,7 @@ async fn clients_are_not_blamed_for_a_time_in_which_the_server_stood_still() {
 
     assert_eq!(raw::finish(soon(response).await.unwrap()).await.1.code(), Code::Ok);
     assert!(read_until(&mut http1, "}\n").await.contains("PLAYER_ALICE"));
-    assert_eq!(connection.call("Solve", &[], request).await.code(), Code::Ok);
+    assert_eq!(idle.call("Solve", &[], request).await.code(), Code::Ok);
 }
 
 #[cfg(unix)]

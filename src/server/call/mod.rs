@@ -167,6 +167,8 @@ impl<T: Translate> Call<T> {
     /// Step 4: encodes the one response.
     async fn respond(&self, mut responses: Responses) -> Result<Bytes> {
         let response = responses.try_next().await?.unwrap_or_default();
+        // This frees the encoder's buffers, which the budget does not know of.
+        drop(responses);
         let encode = |translator: T, rpc: &_, mut whole| Ok(translator.encode(rpc, &mut whole));
         let response = self.translate(response, encode).await?;
         self.permit.add_unwritten(response.len())?;

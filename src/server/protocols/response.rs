@@ -110,6 +110,10 @@ pub struct ResponseBody {
 }
 
 impl ResponseBody {
+    pub fn is_stream(&self) -> bool {
+        self.rest.is_some()
+    }
+
     /// Whether the budget pays for the time that this response may have to wait.
     pub fn has_permit(&self) -> bool {
         self.permit.is_some()

@@ -124,7 +124,13 @@ impl Transport {
         let peer = socket.peer_addr()?;
         let socket = Socket::new(socket, self.keepalive)?;
         let handle = Arc::clone(&socket.handle);
-        let session = Session::new(Connection::new(peer, &self.server));
+        // A client that reads in bursts, as `curl --limit-rate` does, rests for minutes on a full
+        // socket. That is borne, until it may be holding the slot of a game.
+        let patience = 2 * self.keepalive;
+        handle.set_patience(IDLE.max(patience));
+        let watched = Arc::clone(&handle);
+        let on_first_stream = Box::new(move || watched.set_patience(patience));
+        let session = Session::new(Connection::new(peer, &self.server), on_first_stream);
         let outcome = {
             let http = pin!(self.speak(socket, &session));
             tokio::select! {
@@ -154,12 +160,14 @@ impl Transport {
         Ok(())
     }
 
-    /// Completes when a client is dead or frozen. A live one would have answered a ping, or have
-    /// begun its first request. On HTTP/1 it may rest, and the kernel alone decides.
+    /// Completes when a client is dead or frozen. A live one would have begun its first request,
+    /// or answered a ping. Where no ping can reach it, the kernel decides.
     async fn silence(&self, handle: &Handle, session: &Session) {
-        handle.inactive(2 * self.keepalive).await;
-        if session.is_http1() {
-            pending().await
+        loop {
+            handle.inactive(2 * self.keepalive).await;
+            if !session.is_http1() && !handle.is_full() {
+                return;
+            }
         }
     }
 
@@ -175,8 +183,8 @@ impl Transport {
         };
         let watch_trust = async {
             if let (Some(tls), Some(chain)) = (&self.tls, chain) {
-                tls.distrusts(&chain).await;
-                tracing::info!(peer = %session.connection.peer, "a client is trusted no longer");
+                let (reason, peer) = (tls.distrusts(&chain).await, session.connection.peer);
+                tracing::info!(%peer, %reason, "a client is trusted no longer");
                 session.withdraw();
             }
             pending().await

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use http::{HeaderValue, Request, Response, Version, header};
 use hyper::body::Incoming;
@@ -25,10 +25,14 @@ pub struct Session {
     is_draining: AtomicBool,
     /// Whether the client's certificate is trusted no longer.
     is_withdrawn: watch::Sender<bool>,
+    on_first_stream: LazyLock<(), Box<dyn FnOnce() + Send>>,
 }
 
 impl Session {
-    pub fn new(connection: Arc<Connection>) -> Arc<Self> {
+    pub fn new(
+        connection: Arc<Connection>,
+        on_first_stream: Box<dyn FnOnce() + Send>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             connection,
             meter: Arc::default(),
@@ -37,6 +41,7 @@ impl Session {
             may_still_send: AtomicBool::new(false),
             is_draining: AtomicBool::new(false),
             is_withdrawn: watch::Sender::new(false),
+            on_first_stream: LazyLock::new(on_first_stream),
         })
     }
 
@@ -58,11 +63,14 @@ impl Session {
         // A drain only asks a client to go, and one that was withdrawn may not care to.
         let response = (!*self.is_withdrawn.borrow())
             .then(|| protocols.respond(Request::from_parts(head, upload), &self.connection));
-        let http1 = (version < Version::HTTP_2).then(|| Arc::clone(self));
+        let session = Arc::clone(self);
         async move {
             let Ok(mut response) = response.ok_or(h2::Reason::REFUSED_STREAM)?.await;
             let has_ended = leftover.take(response.body().has_permit()).await;
-            if let Some(session) = http1 {
+            if response.body().is_stream() {
+                LazyLock::force(&session.on_first_stream);
+            }
+            if version < Version::HTTP_2 {
                 session.begin_http1_response(&mut response, version, has_ended);
             }
             Ok(response)

@@ -21,8 +21,6 @@ use crate::server::patience;
 pub struct Socket {
     reader: OwnedReadHalf,
     pub handle: Arc<Handle>,
-    /// Whether the last write found the socket full.
-    was_full: bool,
 }
 
 /// What the connection's task keeps of its socket, since hyper does not give one back.
@@ -30,6 +28,8 @@ pub struct Handle {
     writer: OwnedWriteHalf,
     /// Whether the client has sent something, or read enough to make room, since the last look.
     has_acted: AtomicBool,
+    /// Whether the last write found no room.
+    is_full: AtomicBool,
 }
 
 impl Socket {
@@ -41,15 +41,12 @@ impl Socket {
         let quiet = keepalive.clamp(Duration::from_secs(1), Duration::from_secs(32_767));
         let options = SockRef::from(&socket);
         options.set_tcp_keepalive(&TcpKeepalive::new().with_time(quiet).with_interval(quiet))?;
+        // The kernel would queue megabytes for a client that does not read.
         #[cfg(target_os = "linux")]
-        {
-            options.set_tcp_user_timeout(Some(2 * quiet))?;
-            // The kernel would queue megabytes for a client that does not read.
-            options.set_tcp_notsent_lowat(64 << 10)?;
-        }
+        options.set_tcp_notsent_lowat(64 << 10)?;
         let (reader, writer) = TcpStream::from_std(socket)?.into_split();
-        let handle = Arc::new(Handle { writer, has_acted: AtomicBool::new(false) });
-        Ok(Self { reader, handle, was_full: false })
+        let handle = Handle { writer, has_acted: false.into(), is_full: false.into() };
+        Ok(Self { reader, handle: handle.into() })
     }
 
     /// `None` if the client leaves without a word.
@@ -73,15 +70,15 @@ impl AsyncRead for Socket {
 
 impl AsyncWrite for Socket {
     fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let written = self.handle.poll_write(cx, slices);
-        if self.was_full && written.is_ready() {
+        let was_full = self.handle.is_full.swap(written.is_pending(), Relaxed);
+        if was_full && written.is_ready() {
             self.handle.has_acted.store(true, Relaxed);
         }
-        self.was_full = written.is_pending();
         written
     }
 
@@ -115,6 +112,17 @@ impl Handle {
                 written => return Poll::Ready(written),
             }
         }
+    }
+
+    /// Has the kernel drop a client that acknowledges nothing, or makes no room, for this long.
+    pub fn set_patience(&self, _patience: Duration) {
+        #[cfg(target_os = "linux")]
+        let _ = SockRef::from(self.writer.as_ref())
+            .set_tcp_user_timeout(Some(_patience.max(Duration::from_secs(2))));
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.is_full.load(Relaxed)
     }
 
     /// Completes when the client has neither sent nor read for `patience`.

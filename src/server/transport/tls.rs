@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use anyhow::anyhow;
 use humantime::format_rfc3339_seconds as rfc3339;
 use prometheus::IntCounter;
 use tokio::sync::{Notify, watch};
@@ -72,20 +73,23 @@ impl Tls {
         }
     }
 
-    /// Completes when the client that was admitted with `chain` would be admitted no longer.
-    pub async fn distrusts(&self, chain: &[CertificateDer<'_>]) {
-        let Some((client, intermediates)) = chain.split_first() else { return };
+    /// Completes when the client that was admitted with `chain` would be admitted no longer, and
+    /// says why.
+    pub async fn distrusts(&self, chain: &[CertificateDer<'_>]) -> anyhow::Error {
+        let Some((client, intermediates)) = chain.split_first() else { return anyhow!("no chain") };
         let dates: Vec<_> = chain.iter().map(|certificate| validity(certificate)).collect();
         let mut judged: Option<(Verifier, usize)> = None;
         loop {
             sleep(LOOK_EVERY).await;
-            let Some(verifier) = self.verifier() else { return };
+            let Some(verifier) = self.verifier() else { return anyhow!("no authority is valid") };
             let valid = dates.iter().filter(|dates| is_now(dates)).count();
             // Signatures are dear, so they are checked again only after a change.
             let is_same = |(by, then): &(_, _)| Arc::ptr_eq(by, &verifier) && *then == valid;
             let verify = || verifier.verify_client_cert(client, intermediates, UnixTime::now());
-            if !judged.as_ref().is_some_and(is_same) && verify().is_err() {
-                return;
+            if !judged.as_ref().is_some_and(is_same)
+                && let Err(reason) = verify()
+            {
+                return reason.into();
             }
             judged = Some((verifier, valid));
         }
