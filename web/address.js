@@ -1,6 +1,6 @@
 // Keeps the position on screen in the page's address.
 
-import { OPPONENT } from "./setup.js";
+import { againstComputer } from "./setup.js";
 
 /** @import { Game } from "./game.js" */
 
@@ -19,19 +19,19 @@ let pending;
 export function readAddress() {
   const query = new URLSearchParams(`${location.search}&${location.hash.slice(1)}`);
   const isNewVisitor = !PARAMETERS.some((name) => query.has(name));
-  return isNewVisitor ? new URLSearchParams({ alice: OPPONENT, bob: OPPONENT }) : query;
+  return isNewVisitor ? new URLSearchParams(againstComputer()) : query;
 }
 
 /**
  * The game itself is always spelt out, so that a link outlives a change of defaults.
- * @param {Game} game @param {boolean} hasHints
+ * @param {Game} game
  */
-export function addressOf({ setup, line, at, isRunning }, hasHints) {
+export function addressOf({ setup, line, at, reach, isRunning, hasHints }) {
   const query = new URLSearchParams(setup);
-  const takes = `${line}`;
+  const takes = line.written(reach);
   const fragment = takes.length > LONGEST_TAKES ? `#takes=${takes}` : "";
   if (takes && !fragment) query.set("takes", takes);
-  if (!isRunning || at < line.length) query.set("move", `${at}`);
+  if (!isRunning || at < reach) query.set("move", `${at}`);
   if (!hasHints) query.set("hints", "off");
   return `?${query}${fragment}`;
 }

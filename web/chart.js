@@ -14,36 +14,35 @@ const SAMPLES = 300;
 /** Roughly what good play takes to halve the board. It sizes the chart, and is never shown. */
 const MOVES_PER_OCTAVE = 8;
 
-/** @param {Game} game @param {boolean} hasHints */
-export function drawChart(game, hasHints) {
+/** @param {Game} game */
+export function drawChart(game) {
   const chart = byId("chart");
-  const scales = scalesOf(game, hasHints);
+  const scales = scalesOf(game);
   const x = scales.x(game.at);
   byId("drawing").replaceChildren(
     ...axes(scales),
     shape("line", "cursor", { x1: x, x2: x, y1: MARGIN.top - 8, y2: scales.floor + 24 }),
     ...fall(scales, game),
-    ...(hasHints ? [...band(scales, game), ...mistakes(scales, game)] : []),
+    ...(game.hasHints ? [...band(scales, game), ...mistakes(scales, game)] : []),
   );
   chart.ariaValueMax = `${scales.played}`;
   chart.ariaValueNow = `${game.at}`;
   chart.ariaValueText = `Move ${game.at}, board ${game.board}`;
 }
 
-/** @param {MouseEvent} press @param {Game} game @param {boolean} hasHints */
-export function moveUnder({ clientX }, game, hasHints) {
-  const { moves, right } = scalesOf(game, hasHints);
+/** @param {MouseEvent} press @param {Game} game */
+export function moveUnder({ clientX }, game) {
+  const { moves, right } = scalesOf(game);
   const x = clientX - byId("chart").getBoundingClientRect().left;
   return Math.round(((x - MARGIN.left) * moves) / (right - MARGIN.left));
 }
 
-/** @param {Game} game @param {boolean} hasHints */
-function scalesOf({ at, line, verdicts, start }, hasHints) {
+/** @param {Game} game */
+function scalesOf({ line, verdicts, start, reach: played, hasHints }) {
   const { width, height } = byId("chart").getBoundingClientRect();
   const [right, floor] = [width - MARGIN.right, height - MARGIN.bottom];
-  // Without hints, the later moves and the length of a perfect game would tell who wins.
-  const played = hasHints ? line.length : at;
   const length = played > 0 ? verdicts.get(played)?.movesLeft : start?.gameLength;
+  // Without hints, the length of a perfect game would tell who wins.
   const rest = hasHints ? length : undefined;
   const guess = MOVES_PER_OCTAVE * Math.log2(Number(line.boardAfter(played)));
   const moves = Math.max(1, played + (rest ?? Math.min(guess, 10 + played)));

@@ -1,54 +1,57 @@
 // Calls that outlast a slow, hung or restarting server, and what to say meanwhile.
 
-import { FinalRefusal, Refusal } from "./service.js";
+import { call, FinalRefusal, Refusal } from "./service.js";
 
 const WAITING = "Waiting for the server…";
+/** Only silence counts towards these two, and not the time that a whole answer takes. */
 const SLOW_MS = 800;
-/** How long that message outlasts a slow answer, so that it does not blink between two. */
-const LINGER_MS = 2500;
 const PATIENCE_MS = 3000;
+/** How long that message outlasts a slow answer, so that it does not blink between two. */
+const LINGER_MS = 1500;
 const RETRY_MS = 500;
 
 export class Connection {
   /** Empty while all is well. */
   status = "";
-  /** When the last slow call was answered, or infinity while one is under way. */
-  #slowAt = 0;
+  #lingering = 0;
 
   /** @param {() => void} changed */
   constructor(changed) {
     this.changed = changed;
   }
 
+  /** @param {string} method @param {object} request @param {AbortSignal} signal */
+  async ask(method, request, signal) {
+    for await (const answer of this.answers(method, () => request, signal)) return answer;
+  }
+
   /**
-   * Tries until there is an answer, a final refusal, or `signal` calls it off.
-   * @template T
-   * @param {(request: object, signal: AbortSignal) => Promise<T>} method
-   * @param {object} request @param {AbortSignal} signal
+   * Yields a call's answers as they arrive. It tries until the call ends well, is refused for
+   * good, or `signal` calls it off. Each try asks `request` anew, and so can go on from the last.
+   * @param {string} method @param {() => object} request @param {AbortSignal} signal
    */
-  async call(method, request, signal) {
+  async *answers(method, request, signal) {
     // Patience grows, or a slow network would never get an answer through.
     for (let factor = 1; ; factor = Math.min(factor + 1, 5)) {
+      signal.throwIfAborted();
       // `AbortSignal.any` would do this, but needs Safari 17.4.
       const attempt = new AbortController();
       signal.addEventListener("abort", () => attempt.abort(), { signal: attempt.signal });
-      const deadline = setTimeout(() => attempt.abort(), PATIENCE_MS * factor);
-      const slow = setTimeout(() => {
-        this.#slowAt = Infinity;
-        this.#say(this.status || WAITING);
-      }, SLOW_MS);
+      /** @type {import("./service.js").Watch} */
+      const watch = (step) => this.#watch(step, PATIENCE_MS * factor, attempt);
       try {
-        const answer = await method(request, attempt.signal);
-        signal.throwIfAborted();
-        this.settle();
-        return answer;
+        for await (const answer of call(method, request(), attempt.signal, watch)) {
+          signal.throwIfAborted();
+          this.settle();
+          yield answer;
+        }
+        return;
       } catch (error) {
         signal.throwIfAborted();
         const cause = error instanceof Refusal ? `refused: ${error.message}` : "does not answer";
         this.#say(`${error instanceof FinalRefusal ? "" : "Trying again. "}The server ${cause}.`);
         if (error instanceof FinalRefusal) throw error;
       } finally {
-        for (const timer of [deadline, slow]) clearTimeout(timer);
         attempt.abort();
       }
       await wait(RETRY_MS * factor, signal);
@@ -57,18 +60,29 @@ export class Connection {
 
   /** Notes that nothing is overdue. */
   settle() {
-    if (this.status !== WAITING) return this.#say("");
-    if (this.#slowAt !== Infinity) return;
-    const slowAt = performance.now();
-    this.#slowAt = slowAt;
-    setTimeout(
-      () => this.#slowAt === slowAt && this.status === WAITING && this.#say(""),
-      LINGER_MS,
-    );
+    if (this.status !== WAITING) this.#say("");
+    else this.#lingering ||= setTimeout(() => this.#say(""), LINGER_MS);
+  }
+
+  /**
+   * Waits for the server's next bytes.
+   * @template T
+   * @param {Promise<T>} step @param {number} patience @param {AbortController} attempt
+   */
+  async #watch(step, patience, attempt) {
+    const slow = setTimeout(() => this.#say(this.status || WAITING), SLOW_MS);
+    const silent = setTimeout(() => attempt.abort(), patience);
+    try {
+      return await step;
+    } finally {
+      for (const timer of [slow, silent]) clearTimeout(timer);
+    }
   }
 
   /** @param {string} status */
   #say(status) {
+    clearTimeout(this.#lingering);
+    this.#lingering = 0;
     if (status === this.status) return;
     this.status = status;
     this.changed();

@@ -3,16 +3,17 @@
 
 import { Connection, wait } from "./connection.js";
 import { legalTake, moverOf } from "./line.js";
-import { BadInput, grouped, quote } from "./numbers.js";
-import { FinalRefusal, listMoves, playGame, solve } from "./service.js";
+import { FinalRefusal } from "./service.js";
 import { OPPONENT, seedOf, strategyOf } from "./setup.js";
 
 /** @import { Line } from "./line.js" */
 /** @import { Choices, Move, Solution } from "./service.js" */
 /** @import { Setup } from "./setup.js" */
 
-/** A game without a pace is read in pieces, so that an endless one leaves the page time to draw. */
+/** A game is asked for in pieces, since it may be endless, and a browser has few connections. */
 const PIECE = 500;
+/** For moves that are dear, or that a pause may leave unseen. */
+const SHORT_PIECE = 50;
 const ROWS = 100;
 /** In a longer game, the slips within a run of ones are known only for the rows in the list. */
 const MOST_JUDGED = 2000;
@@ -23,15 +24,15 @@ export class Game {
   verdicts = new Map();
   /** @type {Solution | undefined} */
   start;
-  /** The moves from the board on screen. @type {(Choices & { suggestion?: string }) | undefined} */
+  /** The moves from the board on screen. @type {Choices | undefined} */
   choices;
   /** The mistake that the user has chosen to look at, from the board before it. */
   chosen = 0;
+  hasHints = true;
   /** The move to play up to. */
   #goal;
   #movedAt = performance.now();
   #task = new AbortController();
-  #isWorking = false;
 
   /**
    * @param {Setup} setup @param {Line} line
@@ -43,9 +44,9 @@ export class Game {
     this.line = line;
     /** The number of moves that lead to the board on screen. */
     this.at = Math.min(pausedAt ?? Infinity, line.length);
-    this.#goal = pausedAt === undefined ? Infinity : this.at;
+    this.#goal = pausedAt ?? Infinity;
     this.changed = changed;
-    this.connection = new Connection(changed);
+    this.connection = new Connection(() => changed());
   }
 
   get board() {
@@ -69,8 +70,18 @@ export class Game {
     return this.at < this.line.length || !(this.isOver || this.setup[this.onTurn] === "you");
   }
 
-  get canTake() {
-    return !this.isOver && !(this.at < this.#goal && this.canAdvance);
+  /** Whether the game is going on by itself. Only when it is not can the user take. */
+  get isMoving() {
+    return this.at < this.#goal && this.canAdvance;
+  }
+
+  get hasOneUser() {
+    return (this.setup.alice === "you") !== (this.setup.bob === "you");
+  }
+
+  /** The last move that the page may show or name. Later ones would tell how the game ends. */
+  get reach() {
+    return this.hasHints ? this.line.length : this.at;
   }
 
   /** Who wins from here with perfect play, and in how many moves if that is known. */
@@ -79,42 +90,34 @@ export class Game {
     return this.start && { expectedWinner: this.start.winner, movesLeft: this.start.gameLength };
   }
 
-  /** Whether the server does not know how long the game lasts from here. */
-  get isPastTable() {
-    return this.outlook?.movesLeft === undefined;
-  }
-
   /** The numbers of the moves on the current page of the list. */
   get rows() {
     const skipped = Math.max(0, Math.ceil(this.at / ROWS) - 1) * ROWS;
-    const length = Math.min(ROWS, this.line.length - skipped);
+    const length = Math.min(ROWS, this.reach - skipped);
     return Array.from({ length }, (_, index) => skipped + index + 1);
   }
 
   /** @param {number} number */
   goTo(number) {
-    this.#show(Math.max(0, Math.min(number, this.line.length)));
+    this.#show(Math.max(0, Math.min(number, this.reach)));
     this.#playTo(this.at);
   }
 
-  /** Goes to a move, or to the board before it if it is a mistake. @param {number} number */
+  /** Goes to a move, or to the board before it if it is marked as a mistake. @param {number} number */
   review(number) {
     const { missedTake, betterTake } = this.verdicts.get(number) ?? {};
-    this.goTo(missedTake || betterTake ? number - 1 : number);
-    this.chosen = missedTake || betterTake ? number : 0;
+    const isMarked = this.hasHints && (missedTake || betterTake);
+    this.goTo(isMarked ? number - 1 : number);
+    this.chosen = isMarked ? number : 0;
   }
 
-  /**
-   * Steps count from the goal, and leave a call that is under way alone, so that quick ones add up.
-   * @param {1 | -1} by
-   */
-  step(by) {
-    const goesOn = this.#isWorking && !this.isRunning;
-    const goal = Math.max(0, (this.isRunning ? this.at : this.#goal) + by);
-    this.#show(Math.min(goal, this.line.length));
-    this.#goal = this.canAdvance ? goal : this.at;
-    this.changed();
-    if (!goesOn) this.resume();
+  /** Quick steps add up, and leave the call that is under way alone. */
+  stepForward() {
+    if (this.at < this.line.length) {
+      this.#show(this.at + 1);
+      this.#playTo(this.at);
+    } else if (this.isMoving && !this.isRunning) this.#goal += 1;
+    else this.#playTo(this.at + 1);
   }
 
   play() {
@@ -127,18 +130,20 @@ export class Game {
     this.#playTo(this.#goal);
   }
 
-  /** @param {string} text @param {bigint} seen The board that was on screen. */
-  take(text, seen) {
-    const refusal = `The take ${quote(text)} was not played`;
-    if (seen !== this.board) throw new BadInput(`${refusal}: the game had left ${grouped(seen)}.`);
-    if (!this.canTake && !this.isOver) {
-      throw new BadInput(`${refusal}: a strategy was moving. Pause to move for it.`);
-    }
+  /** This also sets a new game going. @param {boolean} hasHints */
+  setHints(hasHints) {
+    this.hasHints = hasHints;
+    this.#playTo(this.#goal);
+  }
+
+  /** @param {string} text */
+  take(text) {
     const take = legalTake(text, this.board);
     const isRecorded = this.at < this.line.length;
     const isReview = this.setup.alice === "you" && this.setup.bob === "you";
-    if (isReview && isRecorded && take === this.line.takeOf(this.at + 1)) return this.step(1);
-    this.setup[this.onTurn] = "you";
+    if (isReview && isRecorded && take === this.line.takeOf(this.at + 1)) return this.stepForward();
+    // A spectator takes that side over. A player may move for the opponent, and keeps it.
+    if (!this.hasOneUser) this.setup[this.onTurn] = "you";
     this.#cut();
     this.line.add(take);
     this.#show(this.at + 1);
@@ -154,28 +159,23 @@ export class Game {
     this.#playTo(Infinity, true);
   }
 
-  /** Fetches and plays as the position calls for, in place of whatever was under way. */
-  resume() {
-    this.stop();
-    this.#task = new AbortController();
-    const { signal } = this.#task;
-    this.#isWorking = true;
-    this.#work(signal).catch((error) => {
-      if (signal.aborted) return;
-      this.#rest(this.at);
-      if (!(error instanceof FinalRefusal)) reportError(error);
-    });
-  }
-
   stop() {
     this.#task.abort();
   }
 
-  /** @param {number} goal */
+  /** Fetches and plays as `goal` calls for, in place of whatever was under way. @param {number} goal */
   #playTo(goal, isBranch = false) {
     this.#goal = goal;
     this.changed(isBranch);
-    this.resume();
+    this.stop();
+    this.#task = new AbortController();
+    const { signal } = this.#task;
+    this.#work(signal).catch((error) => {
+      if (signal.aborted) return;
+      this.#goal = this.at;
+      this.changed();
+      if (!(error instanceof FinalRefusal)) reportError(error);
+    });
   }
 
   /** @param {number} number */
@@ -194,46 +194,55 @@ export class Game {
 
   /** @param {AbortSignal} signal */
   async #work(signal) {
-    this.start ??= await this.connection.call(solve, { n: this.line.start }, signal);
-    for (;;) {
-      if (this.isRunning || this.at === this.#goal || !this.canAdvance) {
-        const { at } = this;
-        await this.#judge(signal);
-        // A step may come during either call.
-        if (at !== this.at) continue;
-        const choices = this.choices ?? (await this.#listChoices(signal));
-        if (at !== this.at) continue;
-        this.choices = choices;
-        this.connection.settle();
-        if (at >= this.#goal || !this.canAdvance) return this.#rest(this.isRunning ? Infinity : at);
-        this.changed();
-      }
-      const pace = this.isRunning ? Number(this.setup.pace) : 0;
-      await wait(this.#movedAt + pace - performance.now(), signal);
-      const next = () => (pace > 0 ? this.at + 1 : this.#goal);
-      if (this.at === this.line.length && next() > this.at) {
-        await this.#extend(next() - this.at, signal);
-      }
-      this.#show(Math.min(next(), this.line.length));
-      this.changed();
+    this.start ??= await this.connection.ask("Solve", { n: this.line.start }, signal);
+    await this.#judge(signal);
+    while (this.isMoving) {
+      if (this.at < this.line.length) await this.#replay(signal);
+      else await this.#extend(signal);
+      await this.#judge(signal);
     }
-  }
-
-  /** @param {number} goal */
-  #rest(goal) {
-    this.#goal = goal;
-    this.#isWorking = false;
+    signal.throwIfAborted();
+    if (!this.isRunning) this.#goal = this.at;
+    const player = `PLAYER_${this.onTurn.toUpperCase()}`;
+    const request = { n: this.board, player, pageSize: MOST_CHOICES };
+    this.choices ??= await this.connection.ask("ListMoves", request, signal);
+    this.connection.settle();
     this.changed();
   }
 
+  /** In milliseconds. Steps, and a jump that a link asks for, have none. */
+  get #pace() {
+    return this.isRunning ? Number(this.setup.pace) : 0;
+  }
+
   /** @param {AbortSignal} signal */
-  async #listChoices(signal) {
-    const [n, player] = [this.board, `PLAYER_${this.onTurn.toUpperCase()}`];
-    const [choices, advice] = await Promise.all([
-      this.connection.call(listMoves, { n, player, pageSize: MOST_CHOICES }, signal),
-      this.isPastTable ? this.connection.call(solve, { n, lookAhead: true }, signal) : undefined,
-    ]);
-    return { ...choices, suggestion: advice?.bestTake };
+  async #replay(signal) {
+    await wait(this.#movedAt + this.#pace - performance.now(), signal);
+    this.#show(this.#pace > 0 ? this.at + 1 : Math.min(this.#goal, this.line.length));
+    this.changed();
+  }
+
+  /** Shows the moves of one piece as they come, or as the pace allows. @param {AbortSignal} signal */
+  async #extend(signal) {
+    const { setup, line } = this;
+    const isShort = this.#pace > 0 || [setup.alice, setup.bob].includes("lookahead");
+    const request = () => ({
+      n: line.start,
+      aliceStrategy: strategyOf(setup.alice),
+      bobStrategy: strategyOf(setup.bob),
+      seed: seedOf(setup),
+      maxMoves: Math.min(this.#goal - this.at, isShort ? SHORT_PIECE : PIECE),
+      resumeAfter: this.at > 0 ? { number: this.at, after: this.board } : undefined,
+    });
+    for await (const move of this.connection.answers("PlayGame", request, signal)) {
+      await wait(this.#movedAt + this.#pace - performance.now(), signal);
+      line.add(BigInt(move.take));
+      this.verdicts.set(line.length, move);
+      this.#show(line.length);
+      this.changed();
+      // A stream that broke just here must not be asked for again.
+      if (!this.isMoving) break;
+    }
   }
 
   /**
@@ -244,36 +253,28 @@ export class Game {
   async #judge(signal) {
     const { length, runs } = this.line;
     const all = Array.from({ length: length > MOST_JUDGED ? 0 : length }, (_, index) => index + 1);
-    const needed = new Set([...this.rows, ...all, ...runs.map(({ first }) => first)]);
+    const firsts = runs.map(({ first }) => first);
+    const needed = new Set([...this.rows, this.at - 1, ...all, ...firsts]);
     this.verdicts = new Map([...this.verdicts].filter(([number]) => needed.has(number)));
     for (const number of needed) {
-      if (this.verdicts.has(number)) continue;
-      // Any board with Alice to move can stand for the start of a game.
-      const skipped = number - (moverOf(number) === "alice" ? 1 : 2);
-      const length = Math.min(PIECE, this.line.length - skipped);
-      const opening = Array.from({ length }, (_, index) => this.line.takeOf(skipped + index + 1));
-      const request = { n: this.line.boardAfter(skipped), opening, maxMoves: length };
-      for (const move of await this.connection.call(playGame, request, signal)) {
-        this.verdicts.set(skipped + Number(move.number), move);
-      }
+      while (number > 0 && !this.verdicts.has(number)) await this.#judgeFrom(number, signal);
     }
   }
 
-  /** @param {number} count @param {AbortSignal} signal */
-  async #extend(count, signal) {
-    const number = this.line.length;
-    const [aliceStrategy, bobStrategy] = [this.setup.alice, this.setup.bob].map(strategyOf);
+  /** @param {number} number @param {AbortSignal} signal */
+  async #judgeFrom(number, signal) {
+    // Any board with Alice to move can stand for the start of a game.
+    const skipped = number - (moverOf(number) === "alice" ? 1 : 2);
+    const length = Math.min(PIECE, this.line.length - skipped);
     const request = {
-      n: this.line.start,
-      aliceStrategy,
-      bobStrategy,
-      seed: seedOf(this.setup),
-      maxMoves: aliceStrategy && bobStrategy ? Math.min(count, PIECE) : 1,
-      resumeAfter: number > 0 ? { number, after: this.line.boardAfter(number) } : undefined,
+      n: this.line.boardAfter(skipped),
+      opening: Array.from({ length }, (_, index) => this.line.takeOf(skipped + index + 1)),
+      aliceStrategy: strategyOf("you"),
+      bobStrategy: strategyOf("you"),
     };
-    for (const move of await this.connection.call(playGame, request, signal)) {
-      this.line.add(BigInt(move.take));
-      this.verdicts.set(Number(move.number), move);
+    for await (const move of this.connection.answers("PlayGame", () => request, signal)) {
+      this.verdicts.set(skipped + Number(move.number), move);
+      this.changed();
     }
   }
 }

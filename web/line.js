@@ -84,8 +84,11 @@ export class Line {
     }
   }
 
-  toString() {
+  /** The takes of the first `length` moves, as `read` takes them. */
+  written(length = this.length) {
     return this.runs
+      .filter(({ first }) => first <= length)
+      .map(({ first, count, take }) => ({ take, count: Math.min(count, length - first + 1) }))
       .flatMap(({ take, count }) => (count > 3 ? `1x${count}` : Array(count).fill(take)))
       .join("-");
   }

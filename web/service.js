@@ -12,7 +12,8 @@
  * @property {string} [betterTake]
  *
  * @typedef {{ moves?: Move[], totalSize?: number }} Choices
- * @typedef {{ winner: string, gameLength?: number, bestTake?: string }} Solution
+ * @typedef {{ winner: string, gameLength?: number }} Solution
+ * @typedef {<T>(step: Promise<T>) => Promise<T>} Watch Passes on each wait for the server.
  */
 
 /** The server, or a proxy before it, answered with an error. */
@@ -20,25 +21,29 @@ export class Refusal extends Error {}
 /** The same request would only be refused again. */
 export class FinalRefusal extends Refusal {}
 
-/** @type {(request: object, signal: AbortSignal) => Promise<Solution>} */
-export const solve = async (request, signal) => JSON.parse(await post("Solve", request, signal));
-
-/** @type {(request: object, signal: AbortSignal) => Promise<Choices>} */
-export const listMoves = async (request, signal) =>
-  JSON.parse(await post("ListMoves", request, signal));
-
 /**
- * The page keeps the pace itself, so it asks for a few moves and reads them whole.
- * @type {(request: object, signal: AbortSignal) => Promise<Move[]>}
+ * Yields a call's one answer, or the moves of a game, each of which comes as a line.
+ * @param {string} method @param {object} request @param {AbortSignal} signal @param {Watch} watch
+ * @returns {AsyncGenerator<any>}
  */
-export const playGame = async (request, signal) => {
-  const lines = (await post("PlayGame", request, signal)).trim().split("\n");
-  return lines.flatMap((line) => {
-    const { move, error } = JSON.parse(line);
-    if (error) throw new Refusal(error.message);
-    return move ?? [];
-  });
-};
+export async function* call(method, request, signal, watch) {
+  const reader = await watch(post(method, request, signal));
+  let [rest, hasAnswered] = ["", false];
+  for (;;) {
+    const { done, value = "\n" } = await watch(reader.read());
+    const lines = (rest + value).split("\n");
+    rest = lines.pop() ?? "";
+    for (const message of lines.filter(Boolean).map((line) => JSON.parse(line))) {
+      if (message.error) throw new Refusal(message.error.message);
+      const answer = method === "PlayGame" ? message.move : message;
+      hasAnswered ||= !!answer;
+      if (answer) yield answer;
+    }
+    // The page asks only when there is something to say, so an empty answer was cut off.
+    if (done && !hasAnswered) throw new Error("the answer is empty");
+    if (done) return;
+  }
+}
 
 /** @param {string} method @param {object} request @param {AbortSignal} signal */
 async function post(method, request, signal) {
@@ -52,7 +57,7 @@ async function post(method, request, signal) {
     signal,
   });
   const { ok, type, status } = response;
-  if (ok) return response.text();
+  if (ok && response.body) return response.body.pipeThrough(new TextDecoderStream()).getReader();
   if (type === "opaqueredirect" || status === 401) {
     const answer = status === 401 ? "HTTP 401" : "a redirect";
     throw new FinalRefusal(`${answer}; reload the page to sign in`);

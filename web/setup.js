@@ -3,14 +3,14 @@
 import { Line } from "./line.js";
 import { BadInput, integer, LARGEST, quote } from "./numbers.js";
 
-/** Each but the user is a strategy of the service, under the command line's name for it. */
+/** The service's strategies, under the command line's names, but with "you" for "caller". */
 export const SIDES = new Map([
+  ["you", "You"],
   ["optimal", "Optimal"],
   ["lookahead", "Lookahead"],
   ["take-one", "Take one"],
   ["take-largest", "Take largest"],
   ["random", "Random"],
-  ["you", "You"],
 ]);
 
 export const PACES = new Map([
@@ -22,10 +22,19 @@ export const PACES = new Map([
 
 const DEFAULTS = { n: "1e6", alice: "optimal", bob: "optimal", pace: "400", seed: "0" };
 
-/** A link that leaves a side out means `optimal`. A new visitor gets the stronger opponent. */
+/** Who gets the side that a user gives up. */
 export const OPPONENT = "lookahead";
 
 /** @typedef {typeof DEFAULTS} Setup */
+
+/** Each is even, so that the user can win, and over in a minute. */
+const SMALL_BOARDS = ["12", "10", "18", "16", "20", "24"];
+
+/** A game for a newcomer, from another board than the `last` one. @param {Setup} [last] */
+export function againstComputer(last) {
+  const next = (SMALL_BOARDS.indexOf(last?.n ?? "") + 1) % SMALL_BOARDS.length;
+  return { ...DEFAULTS, n: `${SMALL_BOARDS[next]}`, alice: "you" };
+}
 
 /** @param {URLSearchParams | FormData} source */
 export function setupFrom(source) {
@@ -55,7 +64,7 @@ export function seedOf({ seed }) {
 
 /** @param {string} side */
 export function strategyOf(side) {
-  return side === "you" ? undefined : `STRATEGY_${side.toUpperCase().replaceAll("-", "_")}`;
+  return `STRATEGY_${side.replace("you", "caller").replaceAll("-", "_").toUpperCase()}`;
 }
 
 /** @param {string} what @param {string} text @param {Map<string, string>} choices */

@@ -1,43 +1,55 @@
-// Shows the takes from the board on screen.
+// Shows whose move it is, and the takes from the board on screen.
 
 import { byId, enable, fill, html, nameOf, write } from "./dom.js";
 import { grouped } from "./numbers.js";
+import { pointer } from "./presses.js";
 
 /** @import { Game } from "./game.js" */
 /** @import { Move } from "./service.js" */
 
 const SMALL_TAKES = Array.from({ length: 1000 }, (_, index) => BigInt(index + 1));
 
-/** The board that the user sees, and when its takes appeared. */
-export const shown = { board: 0n, at: 0 };
-
-/** @param {Game} game @param {boolean} hasHints */
-export function showTakes(game, hasHints) {
-  const { board, choices, onTurn, isOver, canTake } = game;
-  const { moves = [], totalSize = 0 } = choices ?? {};
-  const isSplit = hasHints && choices?.suggestion !== undefined;
-  const ranked = () => moves.map((move) => button(move.take, worth(move)));
-  const [upper = [], lower = []] = isSplit ? split(game) : [hasHints ? ranked() : plain(game)];
-
-  if (shown.board !== board || !byId("takes").querySelector("button")) {
-    Object.assign(shown, { board, at: performance.now() });
-    byId("takes").scrollTop = 0;
-  }
-  const buttons = [...fill(byId("upper"), upper), ...fill(byId("lower"), lower)];
+/** @param {Game} game */
+export function showTakes(game) {
+  const { choices, isMoving, isOver, hasHints } = game;
+  const [list, prompt] = [byId("takes"), byId("prompt")];
+  const hadFocus = list.contains(document.activeElement) || document.activeElement === prompt;
+  const takes = isMoving ? [] : hasHints ? ranked(game) : plain(game);
+  if (list.dataset.board !== `${game.board}`) list.replaceChildren();
+  list.dataset.board = `${game.board}`;
+  const buttons = /** @type {HTMLElement[]} */ (fill(list, takes));
   for (const [index, button] of buttons.entries()) {
-    enable(button, canTake);
+    enable(button, !pointer.isSettling);
     // One stop for Tab, since ↑ and ↓ walk the list.
-    button.setAttribute("tabindex", index === 0 ? "0" : "-1");
+    button.tabIndex = index === 0 ? 0 : -1;
   }
-  write("upper-title", isSplit && upper.length > 0 ? "These win, but may not be the fastest" : "");
-  write("lower-title", isSplit && lower.length > 0 ? "These lose" : "");
-  write("prompt", isOver ? "No take is left" : `${nameOf(onTurn)}’s takes`);
-  const part = buttons.length < totalSize ? `${buttons.length} of ${grouped(totalSize)}` : "";
-  write("rest", isSplit && part ? `Only ${part} are listed. Any can be typed.` : "");
-  const order = part
-    ? `The ${hasHints ? "best" : "smallest"} ${part}`
-    : `${hasHints ? "Best" : "Smallest"} first`;
-  write("order", isSplit ? "Lengths unknown" : moves.length > 0 ? order : "");
+  // The focus waits on the heading while there are no takes, so that a move needs no Tab.
+  if (hadFocus && !list.contains(document.activeElement)) {
+    (buttons[0] ?? prompt).focus({ preventScroll: true });
+  }
+  byId("again").hidden = !isOver;
+  write("again", game.hasOneUser ? "Play again" : "Play the computer");
+  write("prompt", whoseMove(game));
+
+  const total = choices?.totalSize ?? 0;
+  const part = `Only the ${hasHints ? "best" : "smallest"} ${takes.length} of ${grouped(total)}`;
+  const order = takes.length < total ? part : `${hasHints ? "Best" : "Smallest"} first`;
+  write("order", takes.length > 0 ? order : "");
+}
+
+/** @param {Game} game */
+function whoseMove({ setup, onTurn, isOver, isMoving, hasOneUser }) {
+  const isYours = setup[onTurn] === "you";
+  if (isOver) return hasOneUser ? `You ${isYours ? "lost" : "won"}` : "The game is over";
+  if (isMoving) return `${nameOf(onTurn)} is moving…`;
+  if (isYours && hasOneUser) return "Your move";
+  return `${nameOf(onTurn)}’s move${isYours ? "" : ", paused"}`;
+}
+
+/** Past the table the first take is a search's choice, and so only a suggestion. @param {Game} game */
+function ranked({ choices: { moves = [] } = {}, outlook }) {
+  const isPastTable = outlook?.movesLeft === undefined;
+  return moves.map((move, index) => button(move.take, worth(move, isPastTable && index === 0)));
 }
 
 /** Both the server's order and its pick of the best would give the answer away. @param {Game} game */
@@ -49,33 +61,18 @@ function plain({ board, choices: { moves = [], totalSize = 0 } = {} }) {
   return takes.map((take) => button(`${take}`));
 }
 
-/** Past the table the server's order is no ranking, so only winning and losing count. @param {Game} game */
-function split({ choices: { moves = [], suggestion = "" } = {} }) {
-  const others = moves
-    .filter(({ take }) => take !== suggestion)
-    .sort((a, b) => (BigInt(a.take) < BigInt(b.take) ? -1 : 1));
-  const canWin = moves.some(wins);
-  return [true, false].map((isWin) => [
-    ...(isWin === canWin ? [button(suggestion, html("small", "suggested", "suggested"))] : []),
-    ...others.filter((move) => wins(move) === isWin).map((move) => button(move.take, worth(move))),
-  ]);
-}
-
 /** @param {string} take @param {HTMLElement[]} notes */
 function button(take, ...notes) {
   return { value: take, parts: [html("b", "", grouped(take)), ...notes] };
 }
 
-/** @param {Move} move */
-function wins({ player, expectedWinner }) {
-  return expectedWinner === player;
-}
-
-/** @param {Move} move */
-function worth(move) {
-  const length = move.movesLeft === undefined ? "" : ` in ${move.movesLeft + 1}`;
-  const style = move.betterTake ? "slip" : wins(move) ? "wins" : "blunder";
-  return html("small", style, `${wins(move) ? "wins" : "loses"}${length}`);
+/** @param {Move} move @param {boolean} isSuggested */
+function worth({ player, expectedWinner, movesLeft, betterTake }, isSuggested) {
+  const wins = expectedWinner === player;
+  const length = movesLeft === undefined ? "" : ` in ${movesLeft + 1}`;
+  const style = betterTake ? "slip" : wins ? "wins" : "blunder";
+  const text = `${wins ? "wins" : "loses"}${length}${isSuggested ? ", suggested" : ""}`;
+  return html("small", style, text);
 }
 
 byId("takes").addEventListener("keydown", (event) => {

@@ -9,36 +9,41 @@ import { showTakes } from "./takes.js";
 /** @import { Game } from "./game.js" */
 /** @import { Move } from "./service.js" */
 
-/** @param {Game} game @param {boolean} hasHints */
-export function show(game, hasHints) {
-  byId("legend").classList.toggle("plain", !hasHints);
-  showPosition(game, hasHints);
+/** @param {Game} game */
+export function show(game) {
+  byId("legend").classList.toggle("plain", !game.hasHints);
+  showPosition(game);
   showControls(game);
-  showTakes(game, hasHints);
-  showMoves(game, hasHints);
-  drawChart(game, hasHints);
+  showTakes(game);
+  showMoves(game);
+  drawChart(game);
 }
 
-/** @param {Game} game @param {boolean} hasHints */
-function showPosition(game, hasHints) {
+/** @param {Game} game */
+function showPosition(game) {
   const { at, line, board } = game;
   const news = at > 0 ? `${nameOf(moverOf(at))} took ${grouped(line.takeOf(at))}. ` : "";
-  const [player, prospect] = outlook(game, hasHints);
-  const side = colourOf(player);
-  const name = nameOf(side) + (game.setup[side] === "you" ? " (you)" : "");
+  const [player, prospect] = outlook(game);
+  const name = playerName(game, player);
   write("caption", news || "The board shows");
   write("board", grouped(board));
-  byId("outlook").replaceChildren(html("b", side, name), ` ${prospect}.`);
-  byId("verdict").replaceChildren(...(hasHints ? lesson(game) : []));
+  byId("outlook").replaceChildren(name, ` ${prospect}.`);
+  byId("verdict").replaceChildren(...(game.hasHints ? lessons(game) : []));
   write("status", game.connection.status);
   // A screen reader hears where the game rests, and not every move of a running one.
-  if (game.isOver || (game.canTake && game.choices)) {
-    write("announcer", `${news}The board shows ${board}. ${name} ${prospect}.`);
+  if (!game.isMoving && game.choices) {
+    write("announcer", `${news}The board shows ${board}. ${name.textContent} ${prospect}.`);
   }
 }
 
-/** @param {Game} game @param {boolean} hasHints @returns {[string, string]} */
-function outlook({ at, isOver, onTurn, outlook }, hasHints) {
+/** @param {Game} game @param {string} player */
+function playerName({ setup, hasOneUser }, player) {
+  const side = colourOf(player);
+  return html("b", side, nameOf(side) + (hasOneUser && setup[side] === "you" ? " (you)" : ""));
+}
+
+/** @param {Game} game @returns {[string, string]} */
+function outlook({ at, isOver, onTurn, outlook, hasHints }) {
   if (isOver) return [moverOf(at), `won after ${countMoves(at)}`];
   if (!hasHints || !outlook) return [onTurn, "is to move"];
   const { expectedWinner, movesLeft } = outlook;
@@ -46,39 +51,42 @@ function outlook({ at, isOver, onTurn, outlook }, hasHints) {
   return [expectedWinner, `is winning${length}`];
 }
 
-/** What was wrong with the chosen move, or else with the last one. @param {Game} game */
-function lesson({ at, chosen, verdicts }) {
-  const move = verdicts.get(chosen || at);
-  if (!move?.missedTake && !move?.betterTake) return [];
-  return [
-    chosen ? `${nameOf(moverOf(chosen))} took ${grouped(move.take)} here. ` : "",
-    verdict(move),
-  ];
+/** What was wrong with the chosen move, or else with each player's last one. @param {Game} game */
+function lessons(game) {
+  const { at, chosen, verdicts } = game;
+  return (chosen ? [chosen] : [at - 1, at]).flatMap((number) => {
+    const move = verdicts.get(number);
+    if (!move?.missedTake && !move?.betterTake) return [];
+    const where = chosen ? " here" : "";
+    const deed = ` took ${grouped(move.take)}${where}. `;
+    // With takes of 19 digits, both numbers would not fit on a phone.
+    const isShort = chosen || move.take.length < 10;
+    return [html("p", "", playerName(game, move.player), isShort ? deed : ". ", verdict(move))];
+  });
 }
 
 /** @param {Game} game */
-function showControls({ at, line, rows, isOver, isRunning, canAdvance }) {
+function showControls({ at, reach, rows, isOver, isMoving, canAdvance, hasOneUser }) {
   const enabled = {
     first: at > 0,
     back: at > 0,
     play: canAdvance,
     forward: canAdvance,
-    last: at < line.length,
+    last: at < reach,
     "as-alice": !isOver,
     "as-bob": !isOver,
-    submit: !isOver,
+    submit: !isOver && !isMoving,
     earlier: (rows[0] ?? 1) > 1,
-    later: (rows.at(-1) ?? 0) < line.length,
+    later: (rows.at(-1) ?? 0) < reach,
   };
   for (const [id, isEnabled] of Object.entries(enabled)) enable(byId(id), isEnabled);
-  const action = isRunning && !isOver ? "Pause" : "Play";
-  write("play", canAdvance || isOver ? action : "Your move");
+  // In the middle of a game it must not look like the way to go on.
+  byId("invite").classList.toggle("primary", !hasOneUser || at === 0);
+  write("play", isMoving ? "Pause" : "Play");
 }
 
-/** @param {Game} game @param {boolean} hasHints */
-function showMoves({ at, line, rows: page, verdicts }, hasHints) {
-  // The later moves, and even their number, would tell how the game ends.
-  const rows = hasHints ? page : page.filter((number) => number <= at);
+/** @param {Game} game */
+function showMoves({ at, line, rows, verdicts, hasHints }) {
   const list = byId("moves");
   const items = rows.map((number) => ({
     value: `${number}`,

@@ -2,7 +2,10 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { setTimeout } from "node:timers/promises";
 import puppeteer from "puppeteer-core";
+
+const PRESS_MS = 90;
 
 const OPTIONS = {
   chromium: {
@@ -76,10 +79,27 @@ export async function openTab(t, browser, url, viewport = { width: 1040, height:
   // `$eval` takes two steps, and a redraw between them would leave it a shape that is off the page.
   const box = (selector) =>
     page.evaluate((one) => document.querySelector(one).getBoundingClientRect().toJSON(), selector);
-  const take = (take, options) =>
-    page.locator(`#takes [value="${take}"][aria-disabled="false"]`).click(options);
+  /** Presses a control once it can act, for as long as a finger does, and `count` times in a row. */
+  const press = async (selector, count = 1) => {
+    // The page takes a second press in the same place for the rest of the first.
+    await page.waitForFunction(
+      async () => !(await import(new URL("presses.js", location).href)).pointer.isSettling,
+    );
+    const control = await page.waitForSelector(`${selector}:not([aria-disabled="true"])`, {
+      visible: true,
+    });
+    await control.evaluate((one) => one.scrollIntoView({ block: "nearest" }));
+    const { x, y, width, height } = await box(selector);
+    await page.mouse.move(x + width / 2, y + height / 2);
+    for (let clickCount = 1; clickCount <= count; clickCount++) {
+      await page.mouse.down({ clickCount });
+      await setTimeout(PRESS_MS);
+      await page.mouse.up({ clickCount });
+    }
+  };
+  const take = (take, count) => press(`#takes [value="${take}"]`, count);
   const parameter = (name) =>
     page.evaluate((name) => new URLSearchParams(location.search).get(name), name);
   const reload = async () => page.goto(await page.evaluate(() => location.href));
-  return { page, texts, shows, enter, box, take, parameter, reload };
+  return { page, texts, shows, enter, box, press, take, parameter, reload };
 }

@@ -28,6 +28,7 @@ for (const name of BROWSERS) {
     const open = (t, query, { url } = server, viewport = undefined) =>
       openTab(t, browser, `${url}?${query}`, viewport);
 
+    describe("a newcomer", () => newcomer(open));
     describe("analysis", () => analysis(open));
     describe("coaching", () => coaching(open));
     for (const latency of [0, 150]) {
@@ -40,16 +41,54 @@ for (const name of BROWSERS) {
   });
 }
 
+function newcomer(open) {
+  for (const viewport of [undefined, PHONE]) {
+    test(`can finish a game and begin another, on a ${viewport ? "phone" : "desk"}`, async (t) => {
+      const front = await proxy(t, server, 150);
+      const { page, shows, box, press, take } = await open(t, "", front, viewport);
+      await shows("#board, #prompt", "12|Your move");
+      assert.ok((await box("#invite")).bottom < PHONE.height);
+      for (const board of ["12", "8", "6", "2"]) {
+        await shows("#board, #prompt", `${board}|Your move`);
+        await take({ 12: 3, 8: 1, 6: 3, 2: 1 }[board]);
+      }
+      await shows("#prompt", "You won");
+      assert.equal(await page.evaluate(() => scrollY), 0);
+      await press("#again");
+      await shows("#board, #prompt", "12|Your move");
+      await press("#invite", 2);
+      await shows("#board, #prompt", "10|Your move");
+    });
+  }
+
+  test("plays the board that it types", async (t) => {
+    const { shows, enter } = await open(t, "");
+    await enter("#n", "10");
+    await shows("#board, #prompt, #takes button", /^10\|Your move\|5 wins/);
+  });
+
+  test("keeps the opponent after stepping back and moving again", async (t) => {
+    const { shows, press, take, parameter } = await open(t, "n=24&alice=you&pace=0&takes=3-1");
+    await press("#back");
+    await shows("#prompt", "Bob’s move, paused");
+    await take(7);
+    await shows("#board, #prompt", "14|Your move");
+    await take(7);
+    await shows("#board, #prompt", "6|Your move");
+    assert.deepEqual([await parameter("alice"), await parameter("bob")], ["you", "optimal"]);
+  });
+}
+
 function analysis(open) {
   test("keys, the list, the chart and the field reach any move", async (t) => {
-    const { page, shows, enter, box } = await open(t, REVIEW);
+    const { page, shows, enter, box, press } = await open(t, REVIEW);
     await shows("#board", "4");
     const boards = { ArrowLeft: "5", Home: "24", ArrowRight: "21", End: "4" };
     for (const [key, board] of Object.entries(boards)) {
       await page.keyboard.press(key);
       await shows("#board", board);
     }
-    await page.click('#moves [value="2"]');
+    await press('#moves [value="2"]');
     await shows("#board", "20");
     await shows("#moves [aria-current]", /^2 Bob takes 1 leaves 20 Alice wins/);
     const { x, y } = await box(".halo");
@@ -75,22 +114,22 @@ function analysis(open) {
   });
 
   test("a watched game steps one move, and plays on", async (t) => {
-    const { page, shows } = await open(t, "n=24&pace=0&move=0");
-    await page.click("#forward");
+    const { shows, press } = await open(t, "n=24&pace=0&move=0");
+    await press("#forward");
     await shows("#count", "Move 1 of 1");
-    await page.click("#play");
+    await press("#play");
     await shows("#outlook", /^Alice won/);
   });
 
   test("either side can be taken over, and Back restores the game", async (t) => {
-    const { page, shows, parameter } = await open(t, `${REVIEW}&pace=0&move=2`);
-    await page.click("#as-bob");
+    const { page, shows, press, parameter } = await open(t, `${REVIEW}&pace=0&move=2`);
+    await press("#as-bob");
     await shows("#count", "Move 3 of 3");
-    await shows("#prompt", "Bob’s takes");
+    await shows("#prompt", "Your move");
     assert.deepEqual([await parameter("alice"), await parameter("bob")], ["lookahead", "you"]);
     await page.evaluate(() => history.back());
     await shows("#count", "Move 2 of 5");
-    await page.click("#as-alice");
+    await press("#as-alice");
     await shows("#count", "Move 2 of 2");
     assert.deepEqual([await parameter("alice"), await parameter("bob")], ["you", "lookahead"]);
   });
@@ -101,10 +140,10 @@ function analysis(open) {
   });
 
   test("a pasted game is reviewed, from takes or from JSON lines", async (t) => {
-    const { page, shows } = await open(t, "n=6&move=0");
+    const { page, shows, press } = await open(t, "n=6&move=0");
     const paste = async (text) => {
       await page.$eval("#record", (area, value) => Object.assign(area, { value }), text);
-      await page.click("#review");
+      await press("#review");
     };
     await paste("10\u202f000: 5\u2009000 1, 1\n1");
     await shows("#count", "Move 0 of 4");
@@ -130,7 +169,6 @@ function analysis(open) {
       "6: 3–1–1.",
       "6:\u00a03\u00a01\u00a01",
       "6: [3, 1, 1]",
-      "3\n1\n1",
     ]) {
       await paste("6: 1");
       await shows("#count", "Move 0 of 1");
@@ -138,18 +176,29 @@ function analysis(open) {
       await shows("#board, #count", "6|Move 0 of 3");
     }
     await paste(await (await playGame({ n: 30, resumeAfter: { number: 1, after: 28 } })).text());
-    await shows("#paste-problem", /begins at move 2.*Alice’s move 1/);
-    await paste(json.slice(0, -80));
-    await shows("#setup-problem", /cut off/);
+    await shows("#problem", /begins at move 2.*Alice’s move 1/);
+    for (const [text, note] of [
+      [json.slice(0, -80), /stops after move 2, so the game’s last moves are missing/],
+      [json.split("\n").slice(0, 2).join("\n"), /stops after move 1/],
+      ['{"n":"6","winner":"PLAYER_ALICE","bestTake":"3"}', /JSON has no moves/],
+      ['{"moves":[{"before":"6","take":"3"},{"before":"6","take":"1"}]}', /JSON has no moves/],
+      ["3 1", /played from the Board field, “6”/],
+      ["1e6: 1", /^$/],
+      ["1000\n500\n250\n125", /read as “1000: 500 250 125”, and not as “1000000: 1000 500/],
+      ["6: 1", /^$/],
+    ]) {
+      await paste(text);
+      await shows("#problem", note);
+    }
     await paste("<b>9</b>: 3");
-    await shows("#paste-problem", /“<b>9<\/b>” should be a whole number/);
+    await shows("#problem", /“<b>9<\/b>” should be a whole number/);
     await shows("#board", "6");
   });
 
   test("without hints, nothing gives the outcome away", async (t) => {
-    const { page, shows, texts, enter } = await open(t, `${REVIEW}&move=2`);
+    const { page, shows, texts, enter, press } = await open(t, `${REVIEW}&move=2`);
     await shows(".halo", /missed/);
-    await page.click("#hints");
+    await press("#hints");
     await shows("#takes button", "1|2|4|5|10");
     assert.doesNotMatch(`${await texts("#position, #moves, #announcer")}`, /win|lose|blunder/i);
     assert.deepEqual(await texts(".band, .halo, .note, .slip:not(.key)"), []);
@@ -158,28 +207,39 @@ function analysis(open) {
       [(await texts("#moves button")).length, (await texts(".fall")).length],
       [2, 2],
     );
-    await page.click("#as-alice");
-    await page.click("#hints");
-    await page.click("#new");
-    await page.click("#hints");
+    await press("#as-alice");
+    await press("#hints");
+    await press("#new");
+    await press("#hints");
     await page.evaluate(() => history.back());
     await shows("#board, #count", "20|Move 2");
     await enter("#n", "735134400");
-    await shows("#order", /^The smallest \d+ of 1343$/);
+    await shows("#order", /^Only the smallest \d+ of 1343$/);
     await shows("#takes button", /^1\|2\|3\|4\|5\|6\|/);
   });
 
+  test("an exercise keeps its later takes out of its link and out of reach", async (t) => {
+    const { page, shows, enter, box, parameter } = await open(t, `${REVIEW}&move=2&hints=off.`);
+    await shows("#takes button", "1|2|4|5|10");
+    assert.deepEqual([await parameter("takes"), await parameter("hints")], ["3-1", "off"]);
+    await page.keyboard.press("End");
+    const { right, y } = await box("#chart");
+    await page.mouse.click(right - 20, y + 60);
+    await enter("#move", "99");
+    await shows("#problem, #board", "The move “99” should be from 0 to 2.|20");
+  });
+
   test("a long game keeps every move in reach, and its blunders marked", async (t) => {
-    const { page, shows, enter, parameter } = await open(t, `${ENDLESS}&pace=0&takes=2`);
+    const { page, shows, enter, press, parameter } = await open(t, `${ENDLESS}&pace=0&takes=2`);
     await shows("#count", /of \d{5}/);
     await page.keyboard.press("Home");
     await shows("#moves .blunder", /^Blunder/);
     await shows(".halo", /^Move 1 missed/);
     await enter("#move", "7777");
     await shows("#moves [aria-current]", /^7777 Alice takes 1 leaves 999999999999992222 Bob is/);
-    await page.click("#earlier");
+    await press("#earlier");
     await shows("#count", /^Move 7700 /);
-    await page.click("#later");
+    await press("#later");
     await shows("#count", /^Move 7701 /);
     assert.match(await parameter("takes"), /^2-1x\d+$/);
   });
@@ -200,74 +260,118 @@ function analysis(open) {
 }
 
 function coaching(open) {
-  test("past the table, takes are split, one is suggested, and no length is claimed", async (t) => {
-    const { page, shows, texts } = await open(t, "n=1e8&move=0");
-    const call = `${server.url}divisorgame.v1.DivisorGameService/Solve?encoding=json&message=`;
-    const { bestTake } = await (await fetch(`${call}{"n":1e8,"lookAhead":true}`)).json();
-    await shows("#upper button", new RegExp(`^${bestTake} suggested(\\|\\d*[15] wins){8}$`));
-    await shows("#lower button", /^(\d*[02468] loses\|?){71}$/);
-    await shows("#order", "Lengths unknown");
+  test("past the table, the suggestion is the take that the review names", async (t) => {
+    const { shows, texts, take } = await open(t, "n=1e8&alice=you&bob=you");
+    await shows(
+      "#takes button",
+      /^\d+ wins, suggested(\|\d*[15] wins){8}(\|\d*[02468] loses){71}$/,
+    );
     assert.deepEqual((await texts("text.axis")).slice(-2), ["move 0", "length unknown"]);
-    await page.focus("#hints");
-    for (const key of ["Tab", "ArrowDown", "Tab"]) await page.keyboard.press(key);
-    assert.equal(await page.evaluate(() => document.activeElement.id), "as-alice");
+    const [suggestion] = await texts("#takes b");
+    await take(2);
+    await shows("#verdict", `Alice took 2. Blunder: ${suggestion} wins`);
+  });
+
+  test("a known length is shown past the table, and a partial list says so", async (t) => {
+    const { shows, enter } = await open(t, "n=1000002&alice=you");
+    await shows("#takes button", /^\d+ wins in \d+, suggested/);
+    await enter("#n", "735134400");
+    await shows("#order", "Only the best 200 of 1343");
+  });
+
+  test("a verdict names its player, and yours stays until you move again", async (t) => {
+    const { shows, take } = await open(t, "n=24&alice=you&bob=take-largest");
+    await take(4);
+    await shows("#verdict p", "Alice (you) took 4. Blunder: 1 wins|Bob took 10. Blunder: 5 wins");
+    await take(5);
+    await shows("#board, #verdict", "4|");
   });
 
   test("a slip is marked, and choosing it shows the board before it", async (t) => {
-    const { page, shows, box } = await open(t, REVIEW);
+    const { shows, box, press } = await open(t, REVIEW);
     await shows("#moves .slip", /^Slip: 1 wins 2 moves sooner/);
     await shows(".ring", /^Move 1: 1 was 2 moves better/);
-    await page.click('#moves [value="1"]');
+    await press('#moves [value="1"]');
     await shows("#board, #verdict", "24|Alice took 3 here. Slip: 1 wins 2 moves sooner");
     await shows("#takes button", /^1 wins in 9/);
     const [ring, band] = [await box(".halo"), await box(".band.bob")];
     assert.ok(Math.abs(ring.x + ring.width / 2 - band.x) < 1, "the band turns at the blunder");
-  });
-
-  test("the page says when it waits for you", async (t) => {
-    await (await open(t, "n=24&alice=you")).shows("#play", "Your move");
   });
 }
 
 function presses(open, latency) {
   const openSlowly = async (t, query) => open(t, query, await proxy(t, server, latency));
 
-  test("quick steps add up, in both directions", async (t) => {
-    const { page, shows } = await openSlowly(t, `${ENDLESS}&move=0`);
+  test("quick steps add up, and a step back counts from what is on screen", async (t) => {
+    const { page, shows } = await openSlowly(t, "n=6&move=0");
     await shows("#takes button", /wins/);
-    for (let count = 0; count < 20; count++) await page.keyboard.down("ArrowRight");
-    for (let count = 0; count < 3; count++) await page.keyboard.press("ArrowLeft");
-    await shows("#count", /^Move 17 /);
-    await shows("#takes button", /loses/);
-    await shows("#board", "999999999999999983");
+    for (let count = 0; count < 9; count++) await page.keyboard.down("ArrowRight");
+    await shows("#count", "Move 3 of 3");
+    await page.keyboard.press("ArrowLeft");
+    await shows("#count", "Move 2 of 3");
   });
 
-  test("repeated clicks on a take all count", async (t) => {
-    const { page, shows } = await openSlowly(t, "n=24&alice=you&bob=you&hints=0");
-    for (const detail of [1, 2, 3]) {
-      await shows("#board, #takes button", new RegExp(`^${25 - detail}\\|1`));
-      await page.$eval(
-        "#takes button",
-        (button, detail) =>
-          button.dispatchEvent(new MouseEvent("click", { bubbles: true, detail })),
-        detail,
-      );
+  test("a double press plays one move, and says nothing", async (t) => {
+    const { shows, take, parameter } = await openSlowly(t, "n=24&alice=you&bob=you&hints=0");
+    for (const board of [23, 22, 21]) {
+      await take(1, 2);
+      await shows("#problem, #board, #takes button", new RegExp(`^\\|${board}\\|1`));
     }
-    await shows("#board", "21");
+    assert.equal(await parameter("takes"), "1-1-1");
   });
 
-  test("a take for a board that was not yet drawn is refused, with the reason", async (t) => {
-    const { page, shows } = await openSlowly(t, "n=24&alice=you&bob=you");
+  test("a press counts for what it began on, whatever is drawn meanwhile", async (t) => {
+    const { page, shows, box } = await openSlowly(t, `${ENDLESS}&pace=100&takes=1x95`);
+    await shows("#count", /of 9[6-9]/);
+    await page.$eval("#moves", (list) => list.scrollIntoView());
+    const { x, y } = await box("#moves");
+    await page.mouse.move(x + 30, y + 100);
+    await page.mouse.down();
+    const pressed = await page.$eval("#moves :hover", (row) => row.value);
+    await page.evaluate(() => new Promise((resolve) => setTimeout(resolve, 900)));
+    await page.mouse.up();
+    await shows("#play, #count", new RegExp(`^Play\\|Move ${pressed} `));
+  });
+
+  test("a message moves nothing, and goes with its cause", async (t) => {
+    const { page, shows, enter, box } = await openSlowly(t, "n=24&alice=you&pace=1200");
     await shows("#takes button", /wins/);
-    await page.$eval("#takes button", (button) => [button.click(), button.click()]);
-    await shows("#board, #turn-problem", /^23\|The take “1” was not played: the game had left 24/);
+    const before = await box("#takes button");
+    await enter("#take", "5");
+    await shows("#problem", "The take 5 does not divide 24.");
+    assert.deepEqual(await box("#takes button"), before);
+    await page.keyboard.press("Backspace");
+    await shows("#problem", "");
+    await enter("#take", "3");
+    await enter("#take", "1");
+    await shows("#problem", /^Bob is moving/);
+    await shows("#problem, #board, #prompt", "|20|Your move");
   });
 
-  test("a take out of turn is refused, with the reason", async (t) => {
-    const { shows, enter } = await openSlowly(t, `${ENDLESS}&pace=1200`);
-    await shows("#takes button", /wins|loses/);
-    await enter("#take", "1");
-    await shows("#turn-problem", /was not played/);
+  test("a game is played by keyboard with no Tab", async (t) => {
+    const { page, shows, enter } = await openSlowly(t, "n=24&alice=you&pace=0");
+    await enter("#n", "6");
+    await shows("#takes :focus", "3 wins in 3");
+    await page.keyboard.press("Enter");
+    await shows("#takes :focus", "1 wins in 1");
+    await page.keyboard.press("Home");
+    await shows("#takes :focus", "3 wins in 3");
+    await page.keyboard.press("ArrowDown");
+    await page.keyboard.press("Enter");
+    await shows("#board", "4");
+  });
+
+  test("on a phone, a double tap on New game presses nothing else", async (t) => {
+    const front = await proxy(t, server, latency);
+    const { page, shows, press, parameter } = await open(t, "n=24&alice=you", front, PHONE);
+    await shows("#takes button", /wins/);
+    const clicks = await page.evaluateHandle(() => {
+      const clicks = [];
+      document.addEventListener("click", ({ target }) => clicks.push(target.id));
+      return clicks;
+    });
+    await press("#new", 2);
+    assert.deepEqual([await clicks.jsonValue(), await parameter("bob")], [["new"], "optimal"]);
   });
 
   test("the arrow keys work after the pace or the jump was used", async (t) => {
@@ -284,8 +388,12 @@ function address(open) {
   test("unknown parameters change nothing, and hints can be off in any spelling", async (t) => {
     const { shows, parameter } = await open(t, "fbclid=x");
     await shows("#count", /^Move/);
-    assert.equal(await parameter("alice"), "lookahead");
+    assert.equal(await parameter("alice"), "you");
     await (await open(t, `${REVIEW}&move=1&hints=OFF`)).shows("#count", "Move 1");
+  });
+
+  test("a link plays up to its move, and pauses there", async (t) => {
+    await (await open(t, "n=1000&move=5")).shows("#play, #count", "Play|Move 5 of 5");
   });
 
   test("released links keep their meaning", async (t) => {
@@ -295,15 +403,15 @@ function address(open) {
   });
 
   test("it holds the position of a watched game", async (t) => {
-    const { page, shows, texts, reload } = await open(t, `${ENDLESS}&pace=100`);
+    const { page, shows, texts, press, reload } = await open(t, `${ENDLESS}&pace=100`);
     await shows("#count", /of [3-9]/);
-    await page.click("#play");
+    await press("#play");
     await shows("#play", "Play");
     const position = (await texts("#board, #count")).join("|");
     await page.waitForFunction(() => location.search.includes("move="));
     await reload();
     await shows("#board, #count", position);
-    await page.click("#new");
+    await press("#new");
     await shows("#play", "Pause");
     await page.evaluate(() => history.back());
     await shows("#board, #count", position);
@@ -323,9 +431,10 @@ function address(open) {
 
   test("a take stands when the page is reloaded before the reply", async (t) => {
     const front = await proxy(t, server);
-    const { shows, take, reload } = await open(t, "n=24&alice=you&pace=1200", front);
+    const { page, shows, take, reload } = await open(t, "n=24&alice=you&pace=1200", front);
     front.hanging.add("PlayGame");
     await take(3);
+    await page.waitForFunction(() => location.search.includes("takes=3"));
     await reload();
     await shows("#board", "21");
   });
@@ -338,18 +447,18 @@ function address(open) {
     assert.equal(await parameter("takes"), "3-1");
     front.failing.clear();
     await shows("#takes button", /^5 wins/);
-    await shows("#board, #status", "20|");
+    await shows("#status, #board", "|20");
   });
 
   test("the takes before an illegal one stand", async (t) => {
     const { shows } = await open(t, "n=24&alice=you&takes=3-1-7");
     await shows("#board", "20");
-    await shows("#setup-problem", /before move 3. The take 7 does not divide 20/);
+    await shows("#problem", /before move 3. The take 7 does not divide 20/);
   });
 
   test("a link that is no game is explained, and kept", async (t) => {
     const { shows, parameter } = await open(t, "n=24&alice=nobody&takes=3");
-    await shows("#setup-problem", /“nobody” should be one of optimal/);
+    await shows("#problem", /“nobody” should be one of you, optimal/);
     assert.equal(await parameter("alice"), "nobody");
   });
 }
@@ -381,46 +490,14 @@ function input(open) {
     await shows("#board, #count", "999995|Move 0 of 0");
   });
 
-  test("a double click plays one move", async (t) => {
-    const { page, shows, take, parameter } = await open(t, "n=24&alice=you&bob=take-one&pace=0");
-    // The second click of a pair, just late enough to land on the next board's takes.
-    await page.evaluate(() => {
-      const observer = new MutationObserver(() => {
-        const button = document.querySelector('#takes [value="5"][aria-disabled="false"]');
-        button?.dispatchEvent(new MouseEvent("click", { bubbles: true, detail: 2 }));
-        if (button) observer.disconnect();
-      });
-      observer.observe(document.body, { subtree: true, childList: true });
-    });
-    await take(3);
-    await shows("#turn-problem", /changed under that click/);
-    assert.equal(await parameter("takes"), "3-1");
-    await take(5, { count: 2, delay: 40 });
-    await shows("#takes button", /(^|\|)7 wins/);
-    assert.equal(await parameter("takes"), "3-1-5-1");
-  });
-
-  test("Space and Enter after a take do nothing, and the field is one Tab away", async (t) => {
-    const { page, shows, take, parameter } = await open(t, "n=6&alice=you&pace=0");
-    await take(3);
-    await shows("#takes button", "1 wins in 1");
-    await page.keyboard.press(" ");
-    assert.equal(await parameter("takes"), "3-1");
-    await page.keyboard.press("Tab");
-    await page.keyboard.type("1\n");
-    await shows("#outlook", "Alice (you) won after 3 moves.");
-    await page.keyboard.press("Enter");
-    assert.deepEqual([await parameter("takes"), await parameter("move")], ["3-1-1", null]);
-  });
-
-  test("a mistake leaves the game, and its message stays for as long as it holds", async (t) => {
-    const { page, shows, enter, parameter } = await open(t, "n=24&alice=you&takes=3-1");
+  test("a mistake leaves the game, and its message goes with the next press", async (t) => {
+    const { shows, enter, press, parameter } = await open(t, "n=24&alice=you&takes=3-1");
     await enter("#n", "2x4");
+    await shows("#problem", /^The board “2x4” should be a whole number/);
     await enter("#take", "0");
-    await shows("#turn-problem", "The take “0” should be from 1 to 19.");
-    await page.click("#back");
-    await shows("#board, #turn-problem", "21|");
-    await shows("#setup-problem", /^The board “2x4” should be a whole number/);
+    await shows("#problem", "The take “0” should be from 1 to 19.");
+    await press("#back");
+    await shows("#problem, #board", "|21");
     assert.equal(await parameter("n"), "24");
   });
 }
@@ -450,8 +527,32 @@ function connection(open) {
     assert.deepEqual(front.calls.slice(0, 4), Array(4).fill("Solve"));
   });
 
+  test("a script that does not arrive is not blamed on the browser", async (t) => {
+    const front = await proxy(t, server);
+    front.failing.set("game.js", 502);
+    await (await open(t, "", front)).shows("#problem", /a script did not arrive/);
+  });
+
+  test("moves are shown as they come, and a slow stream is no silent one", async (t) => {
+    const front = await proxy(t, server);
+    front.gaps.set("PlayGame", 300);
+    const { shows } = await open(t, `${ENDLESS}&pace=0`, front);
+    await shows("#count", /of [1-3]$/);
+    await shows("#status, #count", /^\|Move 1\d of/);
+    assert.deepEqual(front.calls, ["Solve", "PlayGame"]);
+  });
+
+  test("a paced game costs no round trip for each move", async (t) => {
+    const front = await proxy(t, server, 150);
+    const { shows } = await open(t, "n=1e6&pace=100", front);
+    await shows("#count", /of 2\d/);
+    assert.deepEqual(front.calls, ["Solve", "PlayGame"]);
+  });
+
   test("the note of a slow server does not blink", async (t) => {
-    const { page, shows } = await open(t, "n=99&pace=100", await proxy(t, server, 900));
+    const front = await proxy(t, server, 900);
+    front.gaps.set("PlayGame", 900);
+    const { page, shows } = await open(t, "n=99&pace=100", front);
     await shows("#status", "Waiting for the server…");
     const notes = await page.evaluateHandle(() => {
       const [status, notes] = [document.querySelector("#status"), []];
@@ -508,9 +609,9 @@ function look(open, name) {
       const query = "n=9e18&alice=you&takes=3e18-2e18";
       const { page, shows } = await open(t, query, server, { ...PHONE, width });
       await shows("#takes button", /wins/);
-      await shows("#verdict", /^Blunder/);
+      await shows("#verdict", /Blunder/);
       const faults = await page.evaluate(() => {
-        const parts = "#caption, #board, #verdict, #takes b, #moves span";
+        const parts = "#caption, #board, #prompt, #order, #takes b, #moves span";
         const isCut = (part) => {
           const range = document.createRange();
           range.selectNodeContents(part);
@@ -520,28 +621,31 @@ function look(open, name) {
         };
         return {
           cut: [...document.querySelectorAll(parts)].filter(isCut).map((part) => part.textContent),
+          overflows: [...document.querySelectorAll("#judgement, #choices .row")].some(
+            (box) => box.scrollHeight > box.clientHeight || box.scrollWidth > box.clientWidth,
+          ),
           scrolls: [document.documentElement, ...document.querySelectorAll("#moves, #takes")].some(
             (box) => box.scrollWidth > box.clientWidth,
           ),
-          below: ["#board", "#verdict", "#chart", "#takes button"].some(
+          below: ["#board", "#verdict", "#takes button", "#play"].some(
             (part) => document.querySelector(part).getBoundingClientRect().bottom > innerHeight,
           ),
         };
       });
-      assert.deepEqual(faults, { cut: [], scrolls: false, below: false });
+      assert.deepEqual(faults, { cut: [], overflows: false, scrolls: false, below: false });
     });
 
   for (const viewport of [undefined, PHONE]) {
     test(`the layout holds still during a game, on a ${viewport ? "phone" : "desk"}`, async (t) => {
       const query = "n=9e18&alice=random&bob=take-largest&pace=0&move=0";
-      const { page, shows } = await open(t, query, server, viewport);
+      const { page, shows, press } = await open(t, query, server, viewport);
       const boxes = () =>
-        page.$$eval("#board, #play, #take, #takes, #chart, #moves, #later, #paste", (all) =>
+        page.$$eval("#board, #play, #take, #chart, #moves, #later, #paste", (all) =>
           all.map((one) => one.getBoundingClientRect().toJSON()),
         );
       await shows("#takes button", /wins/);
       const first = await boxes();
-      await page.click("#play");
+      await press("#play");
       await shows("#outlook", /won/);
       assert.deepEqual(await boxes(), first);
     });

@@ -27,10 +27,11 @@ export async function serve({ listen = "127.0.0.1:0", flags = [] } = {}) {
 
 /**
  * Calls named in `failing` get the HTTP status that it gives them, and those in `hanging` no answer,
- * until taken out. Each call is held for `latency` milliseconds, and listed in `calls`.
+ * until taken out. Each call is held for `latency` milliseconds, and listed in `calls`. Those in
+ * `gaps` have that many milliseconds after each line of their answer.
  */
 export async function proxy(t, server, latency = 0) {
-  const [failing, hanging, calls] = [new Map(), new Set(), []];
+  const [failing, hanging, gaps, calls] = [new Map(), new Set(), new Map(), []];
   const front = createServer(async (incoming, outgoing) => {
     const { url, method, headers } = incoming;
     const call = url.split("/").at(-1);
@@ -43,14 +44,29 @@ export async function proxy(t, server, latency = 0) {
       return outgoing.writeHead(failing.get(call), { location: "/login" }).end("<h1>No</h1>");
     }
     if (hanging.has(call)) return;
+    const pass = async (answer) => {
+      outgoing.writeHead(answer.statusCode, answer.headers);
+      if (!gaps.has(call)) return answer.pipe(outgoing);
+      for await (const line of createInterface(answer)) {
+        outgoing.write(`${line}\n`);
+        await setTimeout(gaps.get(call), undefined, { ref: false });
+      }
+      outgoing.end();
+    };
     const onward = request(
       server.url + url.slice(PREFIX.length - 1).replace(/^\//, ""),
       { method, headers },
-      (answer) => answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers)),
+      pass,
     );
     incoming.pipe(onward.on("error", () => outgoing.destroy()));
   });
   await once(front.listen(0, "127.0.0.1"), "listening");
   t.after(() => front.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${front.address().port}${PREFIX}`, failing, hanging, calls };
+  return {
+    url: `http://127.0.0.1:${front.address().port}${PREFIX}`,
+    failing,
+    hanging,
+    gaps,
+    calls,
+  };
 }
