@@ -4,6 +4,12 @@ import { againstComputer } from "./setup.js";
 
 /** @import { Game } from "./game.js" */
 
+/**
+ * What one entry of the browser's history holds. The `hidden` takes are those of a game whose
+ * later moves stay out of the `url`: Back and a reload find them, and whoever gets the link does not.
+ * @typedef {{ url: string, hidden: string | null }} Address
+ */
+
 /** Browsers refuse a page that rewrites its address over 100 times in 10 seconds. */
 const GAP_MS = 130;
 const BURST = 20;
@@ -13,11 +19,12 @@ const PARAMETERS = ["n", "alice", "bob", "pace", "seed", "takes", "move", "hints
 
 let due = -Infinity;
 let timer = 0;
-/** @type {string | undefined} */
+/** @type {Address | undefined} */
 let pending;
 
 export function readAddress() {
   const query = new URLSearchParams(`${location.search}&${location.hash.slice(1)}`);
+  if (history.state) query.set("takes", history.state);
   const isNewVisitor = !PARAMETERS.some((name) => query.has(name));
   return isNewVisitor ? new URLSearchParams(againstComputer()) : query;
 }
@@ -31,15 +38,15 @@ export function addressOf({ setup, line, at, reach, isRunning, hasHints }) {
   const takes = line.written(reach);
   const fragment = takes.length > LONGEST_TAKES ? `#takes=${takes}` : "";
   if (takes && !fragment) query.set("takes", takes);
-  if (!isRunning || at < reach) query.set("move", `${at}`);
+  if (!isRunning || at < line.length) query.set("move", `${at}`);
   if (!hasHints) query.set("hints", "off");
-  return `?${query}${fragment}`;
+  return { url: `?${query}${fragment}`, hidden: reach < line.length ? line.written() : null };
 }
 
-/** @param {string} address */
+/** @param {Address} address */
 export function replaceAddress(address) {
   clearTimeout(timer);
-  pending = address === location.search + location.hash ? undefined : address;
+  pending = isCurrent(address) ? undefined : address;
   const delay = due - performance.now();
   if (delay > 0) timer = setTimeout(flush, delay);
   else flush();
@@ -47,16 +54,21 @@ export function replaceAddress(address) {
 
 /**
  * Leaves the position before for Back to return to.
- * @param {string} address
+ * @param {Address} address
  */
 export function pushAddress(address) {
   flush();
-  if (address !== location.search + location.hash) history.pushState(null, "", address);
+  if (!isCurrent(address)) history.pushState(address.hidden, "", address.url);
+}
+
+/** @param {Address} address */
+function isCurrent({ url, hidden }) {
+  return url === location.search + location.hash && hidden === history.state;
 }
 
 function flush() {
   if (pending === undefined) return;
-  history.replaceState(null, "", pending);
+  history.replaceState(pending.hidden, "", pending.url);
   pending = undefined;
   due = Math.max(due, performance.now() - BURST * GAP_MS) + GAP_MS;
 }

@@ -53,11 +53,11 @@ function scalesOf({ line, verdicts, start, reach: played, hasHints }) {
   const x = (move) => MARGIN.left + step * move;
   /** @param {number | bigint} board */
   const y = (board) => floor - ((floor - MARGIN.top) * Math.log10(Number(board))) / decades;
-  return { x, y, step, moves, played, known, decades, right, floor };
+  return { x, y, step, moves, played, known, decades, right, floor, hasHints };
 }
 
 /** @param {Scales} scales */
-function* axes({ x, y, step, known, decades, right, floor }) {
+function* axes({ x, y, step, known, decades, right, floor, hasHints }) {
   const stride = Math.ceil((decades * 18) / Math.min(126, floor - MARGIN.top));
   for (let power = 0; power <= decades; power += Math.max(1, stride)) {
     const level = y(10 ** power);
@@ -74,7 +74,7 @@ function* axes({ x, y, step, known, decades, right, floor }) {
     const anchor = x(move) + (label.length * LETTER) / 2 > right + MARGIN.right ? "end" : "middle";
     yield shape("text", "axis", { x: x(move), y: floor + 38, "text-anchor": anchor }, label);
   }
-  if (right - x(known) > 19 * LETTER) {
+  if (hasHints && right - x(known) > 19 * LETTER) {
     yield shape(
       "text",
       "axis",

@@ -157,7 +157,10 @@ for (const select of document.querySelectorAll("select")) {
 for (const [id, action] of Object.entries(BUTTONS)) onPress(id, action);
 onPress("moves", (game, number) => game.review(Number(number)));
 // Without choices, the game has left the board that this button was drawn for.
-onPress("takes", (game, take) => game.choices && game.take(take));
+onPress("takes", (game, take) => {
+  if (game.choices) game.take(take);
+  field("take").value = "";
+});
 onSubmit("turn", () => press(takeWhatIsTyped));
 onSubmit("setup", () => begin(readForm()));
 onSubmit("jump", () => {

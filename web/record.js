@@ -20,7 +20,7 @@ export function readRecord(pasted, form) {
   const games = readings.map((reading) => play(reading, form));
   const legal = games.filter(({ problem }) => !problem);
   const { setup, line, problem, note, spelt } = legal[0] ?? games[0] ?? {};
-  if (!setup || !line?.length) throw new BadInput(`${problem ?? ""} ${FORMS}`.trim());
+  if (!setup || !line?.length) throw new BadInput([note, problem, FORMS].join(" ").trim());
 
   const other = legal.find((game) => game.spelt !== spelt)?.spelt;
   const choice = other && `This was read as ${quote(`${spelt}`)}, and not as ${quote(other)}.`;
@@ -45,7 +45,7 @@ function play({ n, takes, note }, form) {
 function fromTakes(text, formBoard) {
   const [, n, takes = ""] = /^([^:]*):(.*)/s.exec(text) ?? [];
   if (n !== undefined) return [{ n, takes }];
-  const note = `These takes were played from the Board field, ${quote(formBoard)}.`;
+  const note = `This was read as takes from the Board field, ${quote(formBoard)}.`;
   const bare = { n: formBoard, takes: text, note };
   // A first number on a line of its own may be the board.
   const [, first, rest = ""] = /^([^ ,;[\n]+) *\r?\n(.*)/s.exec(text) ?? [];

@@ -75,10 +75,12 @@ function worth({ player, expectedWinner, movesLeft, betterTake }, isSuggested) {
   return html("small", style, text);
 }
 
-byId("takes").addEventListener("keydown", (event) => {
+addEventListener("keydown", (event) => {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (!step) return;
-  event.preventDefault();
   const buttons = [...byId("takes").querySelectorAll("button")];
-  buttons[buttons.indexOf(/** @type {HTMLButtonElement} */ (event.target)) + step]?.focus();
+  const index = buttons.indexOf(/** @type {HTMLButtonElement} */ (event.target));
+  const isFresh = event.target === document.body && scrollY === 0 && buttons.length > 0;
+  if (!step || (index < 0 && !isFresh)) return;
+  event.preventDefault();
+  buttons[index + step]?.focus();
 });

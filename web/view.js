@@ -80,8 +80,8 @@ function showControls({ at, reach, rows, isOver, isMoving, canAdvance, hasOneUse
     later: (rows.at(-1) ?? 0) < reach,
   };
   for (const [id, isEnabled] of Object.entries(enabled)) enable(byId(id), isEnabled);
-  // In the middle of a game it must not look like the way to go on.
-  byId("invite").classList.toggle("primary", !hasOneUser || at === 0);
+  // To someone who is playing, it must not look like the way to go on.
+  byId("invite").classList.toggle("primary", !hasOneUser);
   write("play", isMoving ? "Pause" : "Play");
 }
 
@@ -118,11 +118,11 @@ function showMoves({ at, line, rows, verdicts, hasHints }) {
 function verdict(move) {
   if (!move) return html("span", "");
   const { player, missedTake, betterTake, movesLost = 0, movesLeft, expectedWinner } = move;
-  if (missedTake) return html("span", "blunder", `Blunder: ${grouped(missedTake)} wins`);
+  if (missedTake) return html("span", "blunder", `Blunder: taking ${grouped(missedTake)} wins`);
   if (betterTake) {
     const lost = countMoves(movesLost);
     const gain = expectedWinner === player ? `wins ${lost} sooner` : `lasts ${lost} longer`;
-    return html("span", "slip", `Slip: ${grouped(betterTake)} ${gain}`);
+    return html("span", "slip", `Slip: taking ${grouped(betterTake)} ${gain}`);
   }
   const prospect = movesLeft ? `wins in ${movesLeft}` : movesLeft === 0 ? "won" : "is winning";
   return html("span", "faint", `${nameOf(expectedWinner)} ${prospect}`);

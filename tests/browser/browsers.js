@@ -101,5 +101,5 @@ export async function openTab(t, browser, url, viewport = { width: 1040, height:
   const parameter = (name) =>
     page.evaluate((name) => new URLSearchParams(location.search).get(name), name);
   const reload = async () => page.goto(await page.evaluate(() => location.href));
-  return { page, texts, shows, enter, box, press, take, parameter, reload };
+  return { page, errors, texts, shows, enter, box, press, take, parameter, reload };
 }

@@ -147,7 +147,7 @@ function analysis(open) {
     };
     await paste("10\u202f000: 5\u2009000 1, 1\n1");
     await shows("#count", "Move 0 of 4");
-    await shows("#moves .blunder", /^Blunder: \d+ wins$/);
+    await shows("#moves .blunder", /^Blunder: taking \d+ wins$/);
     const playGame = (request) =>
       fetch(`${server.url}divisorgame.v1.DivisorGameService/PlayGame`, {
         method: "POST",
@@ -182,7 +182,7 @@ function analysis(open) {
       [json.split("\n").slice(0, 2).join("\n"), /stops after move 1/],
       ['{"n":"6","winner":"PLAYER_ALICE","bestTake":"3"}', /JSON has no moves/],
       ['{"moves":[{"before":"6","take":"3"},{"before":"6","take":"1"}]}', /JSON has no moves/],
-      ["3 1", /played from the Board field, “6”/],
+      ["3 1", /takes from the Board field, “6”/],
       ["1e6: 1", /^$/],
       ["1000\n500\n250\n125", /read as “1000: 500 250 125”, and not as “1000000: 1000 500/],
       ["6: 1", /^$/],
@@ -227,6 +227,12 @@ function analysis(open) {
     await page.mouse.click(right - 20, y + 60);
     await enter("#move", "99");
     await shows("#problem, #board", "The move “99” should be from 0 to 2.|20");
+
+    await page.click("#as-alice");
+    await page.evaluate(() => history.back());
+    await page.waitForFunction(() => location.search.includes("bob=you"));
+    await page.click("#hints");
+    await shows("#count", "Move 2 of 5");
   });
 
   test("a long game keeps every move in reach, and its blunders marked", async (t) => {
@@ -269,7 +275,7 @@ function coaching(open) {
     assert.deepEqual((await texts("text.axis")).slice(-2), ["move 0", "length unknown"]);
     const [suggestion] = await texts("#takes b");
     await take(2);
-    await shows("#verdict", `Alice took 2. Blunder: ${suggestion} wins`);
+    await shows("#verdict", `Alice took 2. Blunder: taking ${suggestion} wins`);
   });
 
   test("a known length is shown past the table, and a partial list says so", async (t) => {
@@ -282,17 +288,20 @@ function coaching(open) {
   test("a verdict names its player, and yours stays until you move again", async (t) => {
     const { shows, take } = await open(t, "n=24&alice=you&bob=take-largest");
     await take(4);
-    await shows("#verdict p", "Alice (you) took 4. Blunder: 1 wins|Bob took 10. Blunder: 5 wins");
+    await shows(
+      "#verdict p",
+      "Alice (you) took 4. Blunder: taking 1 wins|Bob took 10. Blunder: taking 5 wins",
+    );
     await take(5);
     await shows("#board, #verdict", "4|");
   });
 
   test("a slip is marked, and choosing it shows the board before it", async (t) => {
     const { shows, box, press } = await open(t, REVIEW);
-    await shows("#moves .slip", /^Slip: 1 wins 2 moves sooner/);
+    await shows("#moves .slip", /^Slip: taking 1 wins 2 moves sooner/);
     await shows(".ring", /^Move 1: 1 was 2 moves better/);
     await press('#moves [value="1"]');
-    await shows("#board, #verdict", "24|Alice took 3 here. Slip: 1 wins 2 moves sooner");
+    await shows("#board, #verdict", "24|Alice took 3 here. Slip: taking 1 wins 2 moves sooner");
     await shows("#takes button", /^1 wins in 9/);
     const [ring, band] = [await box(".halo"), await box(".band.bob")];
     assert.ok(Math.abs(ring.x + ring.width / 2 - band.x) < 1, "the band turns at the blunder");
@@ -350,6 +359,9 @@ function presses(open, latency) {
 
   test("a game is played by keyboard with no Tab", async (t) => {
     const { page, shows, enter } = await openSlowly(t, "n=24&alice=you&pace=0");
+    await shows("#takes button", /wins/);
+    await page.keyboard.press("ArrowDown");
+    await shows("#takes :focus", "1 wins in 9");
     await enter("#n", "6");
     await shows("#takes :focus", "3 wins in 3");
     await page.keyboard.press("Enter");
@@ -530,7 +542,10 @@ function connection(open) {
   test("a script that does not arrive is not blamed on the browser", async (t) => {
     const front = await proxy(t, server);
     front.failing.set("game.js", 502);
-    await (await open(t, "", front)).shows("#problem", /a script did not arrive/);
+    const { shows, errors } = await open(t, "", front);
+    await shows("#problem", /a script did not arrive/);
+    // Firefox reports the failed load as an error of the page.
+    assert.ok(errors.splice(0).every((error) => error.includes("game.js")));
   });
 
   test("moves are shown as they come, and a slow stream is no silent one", async (t) => {
