@@ -15,6 +15,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(out.join("descriptors.bin"), schema.encode_file_descriptor_set())?;
 
     tonic_prost_build::configure()
+        .build_server(env::var_os("CARGO_FEATURE_SERVER").is_some())
         .codec_path("crate::proto::Codec")
         .compile_fds(schema.file_descriptor_set())?;
     Ok(())

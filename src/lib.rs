@@ -30,6 +30,11 @@
 //! # Ok(()) }
 //! ```
 //!
+//! # Features
+//!
+//! With `default-features = false`, the crate is [`proto`] alone. The feature `server` adds
+//! [`Server`], and leaves the process's allocator as it is. The default adds the program.
+//!
 //! # Map of the crate
 //!
 //! Imports point one way, down this table.
@@ -44,17 +49,34 @@
 //! | `typed`, `pem`, `thread`, `throttle` | typed input, PEM files, threads, and warnings that cannot flood the log |
 //! | `game` | rules, divisors, the table, search, ranking, strategies and replays; no gRPC |
 
+#![cfg_attr(
+    all(feature = "server", not(feature = "cli")),
+    allow(dead_code, unused_imports, reason = "the server shares its modules with the commands")
+)]
+
+pub mod proto;
+
 // Public only so that `main.rs` can reach it. It is no part of the API.
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+
+#[cfg(feature = "server")]
 mod game;
+#[cfg(feature = "server")]
 mod limits;
+#[cfg(feature = "server")]
 mod pem;
-pub mod proto;
+#[cfg(feature = "server")]
 mod server;
+#[cfg(feature = "server")]
 mod service;
+#[cfg(feature = "server")]
 mod thread;
+#[cfg(feature = "server")]
 mod throttle;
+#[cfg(feature = "server")]
 mod typed;
 
+#[cfg(feature = "server")]
 pub use server::{Server, Settings, StartError};

@@ -10,9 +10,6 @@ use tokio_rustls::rustls::pki_types::{
 use tokio_rustls::rustls::sign::CertifiedKey;
 use tokio_rustls::rustls::{self, RootCertStore};
 
-/// What marks a line as the first or last of a certificate, however damaged the rest of it is.
-const MARKERS: [&str; 3] = ["-BEGIN CERTIFICATE-", "-END CERTIFICATE-", " TRUSTED CERTIFICATE-"];
-
 #[derive(PartialEq)]
 pub struct PemFile {
     path: PathBuf,
@@ -22,9 +19,9 @@ pub struct PemFile {
 impl PemFile {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         let bytes = std::fs::read(path).with_context(|| format!("cannot read {path:?}"))?;
-        // Joined files may each have a byte order mark. The second label is OpenSSL's old name.
+        // Joined files may each have a byte order mark.
         let text = encoding_rs::UTF_8.decode(&bytes).0.replace('\u{feff}', "");
-        Ok(Self { path: path.to_owned(), text: text.replace("X509 CERTIFICATE-", "CERTIFICATE-") })
+        Ok(Self { path: path.to_owned(), text })
     }
 
     /// This file's certificates, as authorities to trust. The caller has a use for `other_blocks`
@@ -34,7 +31,7 @@ impl PemFile {
         for certificate in self.certificates()? {
             roots.add(certificate).with_context(|| self.invalid("certificate"))?;
         }
-        if self.count_lines_with(&["-BEGIN "]) > roots.len() + other_blocks {
+        if self.count_lines_with("-BEGIN ") > roots.len() + other_blocks {
             tracing::warn!(file = ?self.path, "ignoring the PEM blocks that are not certificates");
         }
         Ok(roots)
@@ -67,7 +64,7 @@ impl PemFile {
             .with_context(|| self.invalid("certificate, revocation list or other block"))?;
         // rustls skips a block that it does not recognise, which would lose an authority.
         ensure!(
-            self.count_lines_with(&MARKERS) == 2 * found.len(),
+            self.count_lines_with(" CERTIFICATE-") == 2 * found.len(),
             "{:?} holds a certificate that cannot be read; each needs a plain BEGIN CERTIFICATE \
              and END CERTIFICATE on lines of their own, as `openssl x509` prints them",
             self.path
@@ -81,17 +78,14 @@ impl PemFile {
             .collect::<Result<_, _>>()
             .with_context(|| self.invalid("revocation list"))?;
         // A block that is skipped would let a revoked client in.
-        ensure!(
-            self.count_lines_with(&[" CRL-"]) == 2 * found.len(),
-            self.invalid("revocation list")
-        );
+        ensure!(self.count_lines_with(" CRL-") == 2 * found.len(), self.invalid("revocation list"));
         Ok(found)
     }
 
-    /// Counts the lines that hold one of `markers` and are not commented out.
-    fn count_lines_with(&self, markers: &[&str]) -> usize {
+    /// Counts the lines that hold `marker` and are not commented out.
+    fn count_lines_with(&self, marker: &str) -> usize {
         let lines = self.text.split(['\n', '\r']).filter(|line| !line.starts_with('#'));
-        lines.filter(|line| markers.iter().any(|marker| line.contains(marker))).count()
+        lines.filter(|line| line.contains(marker)).count()
     }
 
     pub fn invalid(&self, what: &str) -> String {

@@ -2,7 +2,7 @@
 //!
 //! Each error quotes the text and says what would work.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -32,7 +32,7 @@ pub fn boards(text: &str) -> Result<RangeInclusive<i64>, String> {
 }
 
 pub fn any_integer(text: &str) -> Result<i64, String> {
-    number(text.trim(), i64::MIN..=i64::MAX)
+    number(text, i64::MIN..=i64::MAX)
 }
 
 /// Takes between commas. There may be none.
@@ -82,7 +82,9 @@ pub fn setting(text: &str, range: RangeInclusive<u32>) -> Result<u32, String> {
 
 /// The value of one of the accepted spellings. It saturates, far above any valid number.
 fn value(text: &str) -> Option<i128> {
-    let (sign, text) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
+    let text = text.trim();
+    let sign = if text.starts_with('-') { -1 } else { 1 };
+    let text = text.strip_prefix(['-', '+']).unwrap_or(text);
     let Some(at) = text.find(['e', 'E', '^']) else { return Some(sign * digits(text)?) };
     let (first, rest) = (digits(&text[..at])?, &text[at + 1..]);
     let (exponent, offset) = rest.split_at(rest.find(['+', '-']).unwrap_or(rest.len()));
@@ -194,12 +196,7 @@ pub fn listen_address(text: &str) -> Result<SocketAddr, String> {
 pub fn reachable(mut address: SocketAddr) -> SocketAddr {
     if address.ip().is_unspecified() {
         // `[::]` takes IPv4 too, and a container often has no `::1`.
-        let by_ipv6 = address.is_ipv6() && UdpSocket::bind((Ipv6Addr::LOCALHOST, 0)).is_ok();
-        address.set_ip(if by_ipv6 {
-            Ipv6Addr::LOCALHOST.into()
-        } else {
-            Ipv4Addr::LOCALHOST.into()
-        });
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
     address
 }
@@ -265,7 +262,7 @@ mod tests {
             ("spreadsheet", &["1E+06", "1.23457E+15"]),
             (
                 "known form",
-                &["", "_1", "1__0", "1e", "e5", "1e-3", "1.5e6", "2^3^2", "0x10", "+5", "١"],
+                &["", "_1", "1__0", "1e", "e5", "1e-3", "1.5e6", "2^3^2", "0x10", "+-5", "١"],
             ),
         ];
         for (cause, texts) in causes {

@@ -9,12 +9,13 @@ use tower::{BoxError, ServiceExt};
 
 use super::BadUsage;
 use super::output::printable;
+use super::progress::Progress;
 use super::remote::{self, Remote};
 use crate::game::Table;
 use crate::limits::{Budget, Limits};
 use crate::proto::{DivisorGameServiceClient, DivisorGameServiceServer};
 use crate::service::GameService;
-use crate::typed;
+use crate::{thread, typed};
 
 pub type Client =
     DivisorGameServiceClient<BoxCloneService<Request<Body>, Response<Body>, BoxError>>;
@@ -46,17 +47,22 @@ impl Backend {
     pub async fn open(Where { table_limit, remote }: &Where) -> anyhow::Result<Self> {
         let Some(server) = remote.server.clone() else {
             ensure!(!remote.has_tls_flags(), BadUsage("TLS flags need --server".to_owned()));
-            return Self::local(table_limit.unwrap_or(Table::DEFAULT_LIMIT), 1);
+            return Self::local(table_limit.unwrap_or(Table::DEFAULT_LIMIT), 1).await;
         };
         let channel = remote.connect(&server).await?;
         let client = Client::new(BoxCloneService::new(channel.map_err(BoxError::from)));
         Ok(Self::Remote { server, client })
     }
 
-    fn local(limit: u32, built: u32) -> anyhow::Result<Self> {
+    async fn local(limit: u32, built: u32) -> anyhow::Result<Self> {
+        // On a thread of its own, so that `play` can be interrupted meanwhile.
+        let table = thread::run(move || {
+            let progress = Progress::new("Building the table", Some(built.into()));
+            Table::build(built, |done| progress.set(done as u64))
+        });
         let limits = Limits::new(Budget::new(usize::MAX, 1, drop), 1, 1);
         let server = DivisorGameServiceServer::new(GameService {
-            table: Table::build(built, |_| ())?.into(),
+            table: table.await??.into(),
             allowance: limits.context("cannot start a thread")?.allowance(),
             moves_sent: prometheus::IntCounter::new("unread", "Nobody scrapes this.")?,
         });
@@ -65,13 +71,13 @@ impl Backend {
     }
 
     /// A client that knows the lengths up to `reach` as far as a server with our limit does.
-    pub fn client(&mut self, reach: i64) -> anyhow::Result<Client> {
+    pub async fn client(&mut self, reach: i64) -> anyhow::Result<Client> {
         if let Self::Local { limit, built, .. } = *self
             && let needed = reach.min(limit.into()) as u32
             && built < needed
         {
             // Large steps, so that a rising range spends little on tables that it outgrows.
-            *self = Self::local(limit, built.saturating_mul(16).clamp(needed, limit))?;
+            *self = Self::local(limit, built.saturating_mul(16).clamp(needed, limit)).await?;
         }
         let (Self::Remote { client, .. } | Self::Local { client, .. }) = self;
         Ok(client.clone())

@@ -1,17 +1,20 @@
 //! The command line: one file for each command.
 
 mod backend;
+mod chart;
 mod health;
 mod log;
 mod moves;
 mod names;
 mod output;
 mod play;
+mod progress;
 mod remote;
 mod replay;
 mod resume;
 mod review;
 mod serve;
+mod signals;
 mod solve;
 mod stdin;
 mod variables;
@@ -128,6 +131,11 @@ impl Command {
         let handle = runtime.handle().clone();
         crate::thread::start(move || runtime.block_on(std::future::pending()))?;
         handle.block_on(async {
+            match self {
+                Self::Serve(_) => {}
+                Self::Play(_) => signals::obey_as_process_1(Some(signals::INTERRUPT))?,
+                _ => signals::obey_as_process_1(None)?,
+            }
             match self {
                 Self::Serve(command) => command.run().await,
                 Self::Solve(command) => command.run().await,

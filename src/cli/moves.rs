@@ -35,9 +35,11 @@ impl Moves {
             true => String::new(),
             false => format!("{cell:>0$}  ", width("board", largest)),
         };
+        let heading = format!("{:>take$}  {:>after$}  winner  moves left", "take", "leaves");
+        let heading = board("board") + &heading;
+        let row_width = heading.len();
         if largest > 1 {
-            let heading = format!("{:>take$}  {:>after$}  winner  moves left", "take", "leaves");
-            out.remark(HEADING, board("board") + &heading)?;
+            out.remark(HEADING, heading)?;
         }
         let mut is_past_table = false;
         for n in self.boards.into_iter().flatten() {
@@ -59,12 +61,11 @@ impl Moves {
                         "{cell}{:>take$}  {:>after$}  {winner:<6}  {left:>10}",
                         listed.take, listed.after
                     )?;
-                    if listed.blunder {
-                        write!(out, "  {}", out.paint(BLUNDER, "blunder"))?;
-                    } else if let Some(slip) = Mistake::of(listed) {
-                        write!(out, "  {}", out.paint(slip.style(), slip))?;
+                    match Mistake::of(listed) {
+                        None => writeln!(out),
+                        Some(Mistake::Blunder { .. }) => out.end_row(row_width, BLUNDER, "blunder"),
+                        Some(slip) => out.end_row(row_width, slip.style(), slip),
                     }
-                    writeln!(out)
                 })?;
             }
             out.flush()?;
@@ -78,7 +79,7 @@ impl Moves {
 
 /// Every move from `n`, best first.
 pub async fn list(backend: &mut Backend, n: i64) -> anyhow::Result<Vec<Move>> {
-    let mut client = backend.client(n)?;
+    let mut client = backend.client(n).await?;
     let mut request = ListMovesRequest { n, page_size: MAX_ITEMS as i32, ..Default::default() };
     let mut moves = Vec::new();
     loop {

@@ -50,12 +50,20 @@ pub struct Output {
     stdout: BufWriter<StdoutLock<'static>>,
     form: Form,
     colour: bool,
+    /// The terminal's width. A file or a pipe has no limit, and so gets each row on one line.
+    pub columns: usize,
 }
 
 impl Output {
     pub fn for_people() -> Self {
         let stdout = io::stdout().lock();
-        Self { colour: wants_colour(&stdout), stdout: BufWriter::new(stdout), form: Form::People }
+        let size = terminal_size::terminal_size_of(&stdout);
+        Self {
+            colour: wants_colour(&stdout),
+            columns: size.map_or(usize::MAX, |(width, _)| width.0.into()),
+            stdout: BufWriter::new(stdout),
+            form: Form::People,
+        }
     }
 
     /// Prints `message` in the form that was asked for, which may be `for_people`.
@@ -79,9 +87,27 @@ impl Output {
     /// Prints a line that JSON and CSV have no place for.
     pub fn remark(&mut self, style: Style, line: impl Display) -> io::Result<()> {
         match self.form {
-            Form::People => writeln!(self, "{}", self.paint(style, line)),
+            Form::People => self.paragraph(0, style, &line.to_string()),
             _ => Ok(()),
         }
+    }
+
+    /// Prints `text`, broken between words where it is wider than the terminal.
+    pub fn paragraph(&mut self, indent: usize, style: Style, text: &str) -> io::Result<()> {
+        for line in textwrap::wrap(text, self.columns.saturating_sub(indent).max(1)) {
+            writeln!(self, "{:indent$}{}", "", self.paint(style, line))?;
+        }
+        Ok(())
+    }
+
+    /// Ends a row that is `width` wide with a note, which goes below the row if it does not fit.
+    pub fn end_row(&mut self, width: usize, style: Style, note: impl Display) -> io::Result<()> {
+        let note = note.to_string();
+        if width + 2 + note.len() <= self.columns {
+            return writeln!(self, "  {}", self.paint(style, note));
+        }
+        writeln!(self)?;
+        self.paragraph(6, style, &note)
     }
 
     /// Ends the output of a command that went past the table. Scripts read the rows, so the note
@@ -140,7 +166,13 @@ fn cell(message: &DynamicMessage, field: &FieldDescriptor) -> String {
 }
 
 pub fn wants_colour(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+    let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    stream.is_terminal() && !is_refused && !is_dumb_terminal()
+}
+
+/// Whether the user says that their terminal shows only plain characters.
+pub fn is_dumb_terminal() -> bool {
+    std::env::var_os("TERM").is_some_and(|name| name == "dumb")
 }
 
 pub fn colour_of(player: Player) -> Style {

@@ -73,7 +73,9 @@ impl Game {
         while !self.board().is_over() {
             let n = self.board().get();
             let moves = moves::list(&mut self.backend, n).await?;
-            write!(self.out, "\nThe board shows {n}. Take {}: ", choices(&moves))?;
+            let prompt = format!("\nThe board shows {n}. Take {}:", choices(&moves));
+            // This leaves a column for the space, after which the user types.
+            write!(self.out, "{} ", textwrap::fill(&prompt, (self.out.columns - 1).max(1)))?;
             self.out.flush()?;
             let Some(line) = lines.recv().await else {
                 return Ok(writeln!(self.out)?);
@@ -132,7 +134,7 @@ impl Game {
             opening: take.into_iter().collect(),
             ..Default::default()
         };
-        let mut client = self.backend.client(n)?;
+        let mut client = self.backend.client(n).await?;
         let round = async { client.play_game(request).await?.into_inner().try_collect().await };
         let round: Vec<_> = round.await.map_err(|status| self.backend.failure(status))?;
         for response in round {
@@ -151,7 +153,7 @@ impl Game {
     async fn hint(&mut self) -> anyhow::Result<()> {
         let n = self.board().get();
         let request = SolveRequest { n, ..Default::default() };
-        let answer = self.backend.client(n)?.solve(request).await;
+        let answer = self.backend.client(n).await?.solve(request).await;
         let answer = answer.map_err(|status| self.backend.failure(status))?.into_inner();
         let (take, wins) = (answer.best_take(), answer.alice_wins());
         let hint = match (wins, answer.game_length.map(|length| count_moves(length.into()))) {
@@ -219,7 +221,7 @@ fn choices(moves: &[Move]) -> String {
     let list = |takes: &[i64]| takes.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
     match &takes[..] {
         [most @ .., last] if most.len() > 16 => {
-            format!("{}, … or {last} ({} in all)", list(&most[..8]), takes.len())
+            format!("{}, ... or {last} ({} in all)", list(&most[..8]), takes.len())
         }
         [most @ .., last] if !most.is_empty() => format!("{} or {last}", list(most)),
         only => list(only),

@@ -94,7 +94,7 @@ impl Moves {
             0 => format!("no {noun}"),
             1 => format!("1 {noun} (move {numbers})"),
             count @ ..=NAMED => format!("{count} {noun}s (moves {numbers})"),
-            count => format!("{count} {noun}s (moves {numbers}, …)"),
+            count => format!("{count} {noun}s (moves {numbers}, ...)"),
         }
     }
 }

@@ -1,17 +1,18 @@
 //! `serve`: what belongs to the process around the server, which is its log, limits and signals.
 
 use std::io::{self, Write};
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::StreamExt;
 use mimalloc::sys::mi_option_purge_delay;
 use tokio::sync::{Notify, oneshot};
 
 use super::log::{self, Log};
-use super::{Reported, variables};
+use super::{Reported, signals, variables};
+use crate::server::bind;
 use crate::{Server, Settings, thread, typed};
 
 pub const LISTEN_VARIABLE: &str = "DIVISOR_GAME_LISTEN";
@@ -21,7 +22,7 @@ pub const DEFAULT_LISTEN: &str = "127.0.0.1:50051";
 // beside a Service of this name.
 #[derive(clap::Args)]
 pub struct Serve {
-    /// The address to listen on; port 0 picks a free port
+    #[arg(help = "The address to listen on; [::] is every address, and port 0 picks a free port")]
     #[arg(long, env = LISTEN_VARIABLE, value_name = "ADDR", default_value = DEFAULT_LISTEN)]
     #[arg(value_parser = typed::listen_address)]
     listen: SocketAddr,
@@ -64,10 +65,9 @@ impl Serve {
             }
         }
         // Before the build: as process 1 of a container, a signal with no handler is ignored.
-        let mut signals = pin!(signals()?);
+        let mut signals = pin!(signals::listen()?);
 
-        let listener =
-            TcpListener::bind(listen).with_context(|| format!("cannot listen on {listen}"))?;
+        let listener = bind(listen).with_context(|| format!("cannot listen on {listen}"))?;
         let address = listener.local_addr()?;
         let server = tokio::select! {
             built = thread::run(|| Server::new(listener, settings)) => built??,
@@ -126,22 +126,4 @@ fn notify_on_hangup(reload: Arc<Notify>) -> io::Result<()> {
         }
     });
     Ok(())
-}
-
-#[cfg(unix)]
-fn signals() -> io::Result<impl Stream<Item = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    let [mut interrupt, mut terminate] =
-        [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
-    Ok(stream::select(
-        stream::poll_fn(move |cx| interrupt.poll_recv(cx)),
-        stream::poll_fn(move |cx| terminate.poll_recv(cx)),
-    ))
-}
-
-#[cfg(windows)]
-fn signals() -> io::Result<impl Stream<Item = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(stream::poll_fn(move |cx| interrupt.poll_recv(cx)))
 }

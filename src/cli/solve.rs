@@ -3,11 +3,13 @@
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
 
+use anstyle::Style;
 use anyhow::Context;
 
 use super::backend::{Backend, Where};
 use super::names::MethodName;
 use super::output::{Format, HEADING, Output, or, printable, width};
+use super::progress::Progress;
 use super::{BadUsage, stdin};
 use crate::proto::{BatchSolveRequest, SolveRequest, SolveResponse};
 use crate::service::MAX_ITEMS;
@@ -44,6 +46,13 @@ impl Source {
         if text == "-" { Ok(Self::Stdin) } else { typed::boards(text).map(Self::Range) }
     }
 
+    fn count(&self) -> Option<u64> {
+        match self {
+            Self::Range(range) => Some(range.end().abs_diff(*range.start()) + 1),
+            Self::Stdin => None,
+        }
+    }
+
     fn largest(&self) -> i64 {
         match self {
             Self::Range(range) => *range.end(),
@@ -54,7 +63,12 @@ impl Source {
 
 impl Solve {
     pub async fn run(self) -> anyhow::Result<()> {
+        let total = self.sources.iter().try_fold(0_u64, |sum, one| sum.checked_add(one.count()?));
+        // Rows that go to a terminal or a pipe may appear where the bar would be.
+        let is_into_file = std::fs::metadata("/dev/stdout").is_ok_and(|out| out.is_file());
         let mut solver = Solver {
+            progress: is_into_file.then(|| Progress::new("Solving", total)),
+            solved: 0,
             backend: Backend::open(&self.backend).await?,
             out: self.format.open("SolveResponse")?,
             columns: Columns::new(self.sources.iter().map(Source::largest).max().unwrap_or(1)),
@@ -69,6 +83,7 @@ impl Solve {
             }
         }
         solver.out.flush()?;
+        drop(solver.progress);
         if solver.columns.is_past_table {
             solver.out.note_past_table()?;
         }
@@ -77,6 +92,8 @@ impl Solve {
 }
 
 struct Solver {
+    progress: Option<Progress>,
+    solved: u64,
     backend: Backend,
     out: Output,
     columns: Columns,
@@ -110,7 +127,7 @@ impl Solver {
     }
 
     async fn solve(&mut self, numbers: Vec<i64>) -> anyhow::Result<()> {
-        let mut client = self.backend.client(numbers.iter().copied().max().unwrap_or(1))?;
+        let mut client = self.backend.client(numbers.iter().copied().max().unwrap_or(1)).await?;
         if self.method.is_none() && !self.explain && !self.look_ahead {
             let answer = client.batch_solve(BatchSolveRequest { numbers }).await;
             let results =
@@ -130,6 +147,8 @@ impl Solver {
         for result in results {
             self.out.print(result, |out| self.columns.row(out, result))?;
         }
+        self.solved += results.len() as u64;
+        self.progress.iter().for_each(|progress| progress.set(self.solved));
         self.out.flush()
     }
 }
@@ -185,7 +204,7 @@ impl Columns {
         )?;
         self.is_past_table |= result.game_length.is_none();
         for sentence in printable(&result.explanation).split_inclusive(". ") {
-            writeln!(out, "    {}", sentence.trim_end())?;
+            out.paragraph(4, Style::new(), sentence.trim_end())?;
         }
         Ok(())
     }

@@ -3,8 +3,8 @@
 
 use std::marker::PhantomData;
 
-use bytes::BufMut;
 use prost::Message;
+use prost::bytes::BufMut;
 use tonic::Status;
 use tonic::codec::{BufferSettings, EncodeBuf};
 use tonic_prost::{ProstCodec, ProstDecoder};

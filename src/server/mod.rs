@@ -35,6 +35,7 @@ pub(crate) use self::observe::DROPPED_LINES;
 use self::observe::Metrics;
 pub use self::settings::Settings;
 use self::shutdown::{Phase, Trigger};
+pub(crate) use self::transport::bind;
 use self::transport::{Listener, Tls, Transport, Workers, metrics_port};
 use crate::game::Table;
 use crate::limits::{Budget, Limits};

@@ -40,6 +40,10 @@ async fn solve_prints_aligned_rows() {
         "1099511627776  Alice              1  unknown         40",
     ];
     assert_eq!(run("solve 1..2 1e1 2^40").await.success().lines().collect::<Vec<_>>(), expected);
+    for typed in ["+12", " 12", "12\t", " +1e1+2 .. 12 "] {
+        let answer = Exit::of(program(BINARY).args(["solve", typed]).spawn().unwrap()).await;
+        assert_eq!(answer.success(), run("solve 12").await.success());
+    }
     let explained = run("solve 1_000 --method parity --explain").await.success();
     assert_in_order(&explained, &["1000  Alice", "1000 is even"]);
 }
@@ -99,7 +103,7 @@ async fn replay_marks_the_opening_and_slips_and_sums_them_up() {
         &["Alice made no blunder and 1 slip (move 1).", "Bob made no blunder and 1 slip (move 4)."],
     );
     let crawl = run("replay 99 --alice take-one --bob take-one").await.success();
-    assert_in_order(&crawl, &["slips (moves ", ", …)."]);
+    assert_in_order(&crawl, &["slips (moves ", ", ...)."]);
 
     let past = run("replay 1000 --table-limit 999").await.success();
     assert_in_order(&past, &["can force a win", "that the table can see"]);

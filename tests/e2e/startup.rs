@@ -18,6 +18,18 @@ async fn without_arguments_it_serves_until_interrupted() {
 }
 
 #[tokio::test]
+async fn the_wildcard_of_ipv6_takes_either_family() {
+    let mut server = Server::start("--listen [::]:0 --metrics-listen [::]:0").await;
+    let has_ipv6 = std::net::TcpListener::bind("[::1]:0").is_ok();
+    for port in [server.metrics_address().await.port(), server.address.port()] {
+        for host in ["127.0.0.1"].into_iter().chain(has_ipv6.then_some("[::1]")) {
+            let address = format!("{host}:{port}").parse().unwrap();
+            assert!(crate::raw::http1(address, "GET /healthz", &[], b"").await.0.contains(" 200 "));
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_taken_port_fails_before_the_table_is_built() {
     let server = Server::start("").await;
     let address = server.address.to_string();

@@ -416,7 +416,6 @@ async fn no_authority_is_skipped_in_silence() {
     for (text, warns) in [
         (format!("\u{feff}{ours}{other}"), false),
         (format!("subject=x\n{other}\u{feff}{ours}").replace('\n', "\r\n"), false),
-        (ours.replace("CERTIFICATE", "X509 CERTIFICATE") + &other, false),
         (format!("#{}\n{ours}", other.replace('\n', "\n#")), false),
         (format!("{unused}{ours}"), true),
     ] {
@@ -435,6 +434,7 @@ async fn no_authority_is_skipped_in_silence() {
         format!("{other}{}", &ours[200..]),
         format!("{}\n{other}", &ours[..200]),
         format!("{other}{}", &ours[..200]),
+        ours.replace("CERTIFICATE", "X509 CERTIFICATE") + &other,
         ours.replace("CERTIFICATE", "TRUSTED CERTIFICATE") + &other,
     ] {
         files.replace("bundle.pem", &text);

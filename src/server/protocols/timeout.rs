@@ -14,7 +14,7 @@ pub fn of_grpc(headers: &HeaderMap) -> Option<Duration> {
 }
 
 pub fn of_connect(headers: &HeaderMap) -> Result<Option<Duration>, Error> {
-    let Some(header) = headers.get(CONNECT_TIMEOUT) else { return Ok(of_grpc(headers)) };
+    let Some(header) = headers.get(CONNECT_TIMEOUT) else { return Ok(None) };
     let digits = header.to_str().unwrap_or_default();
     if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
         return Err(Error::Unreadable("Connect-Timeout-Ms is not a whole number".into()));

@@ -121,7 +121,9 @@ impl Transport {
     }
 
     async fn serve(&self, socket: TcpStream) -> std::io::Result<()> {
-        let peer = socket.peer_addr()?;
+        let mut peer = socket.peer_addr()?;
+        // On `[::]`, a client of IPv4 has an address like `::ffff:10.0.0.1`.
+        peer.set_ip(peer.ip().to_canonical());
         let socket = Socket::new(socket, self.keepalive)?;
         let handle = Arc::clone(&socket.handle);
         // A client that reads in bursts, as `curl --limit-rate` does, rests for minutes on a full

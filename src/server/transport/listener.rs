@@ -1,16 +1,33 @@
 //! Accepts connections, and survives running out of file descriptors.
 
 use std::io::{self, ErrorKind};
-use std::net::TcpStream;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::time::Duration;
 
-use socket2::SockRef;
+use socket2::{Domain, SockRef, Socket, Type};
 
 use crate::throttle::warn_rarely;
 
 /// Room for every client of a neighbouring replica to arrive at once.
 const BACKLOG: u16 = 4096;
 const BACK_OFF: Duration = Duration::from_millis(50);
+
+/// Listens on `address`. As in Go, `[::]` means every address that the host has: those of IPv4 too,
+/// whatever the system's default, and those alone where there is no IPv6.
+pub fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
+    if address.ip() != Ipv6Addr::UNSPECIFIED {
+        return std::net::TcpListener::bind(address);
+    }
+    let Ok(socket) = Socket::new(Domain::IPV6, Type::STREAM, None) else {
+        return std::net::TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port()));
+    };
+    socket.set_only_v6(false)?;
+    // As the standard library does, so that a restart need not wait for old connections to fade.
+    socket.set_reuse_address(cfg!(unix))?;
+    socket.bind(&address.into())?;
+    socket.listen(BACKLOG.into())?;
+    Ok(socket.into())
+}
 
 pub struct Listener(tokio::net::TcpListener);
 

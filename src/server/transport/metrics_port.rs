@@ -14,7 +14,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio::task::JoinHandle;
 
-use super::{Listener, Workers};
+use super::{Listener, Workers, bind};
 use crate::server::observe::Metrics;
 use crate::server::protocols::respond_on_metrics_port;
 use crate::server::shutdown::Signal;
@@ -26,8 +26,8 @@ const SCRAPE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Serves on a thread of its own, which answers even while the table is built, until the result
 /// is dropped.
 pub fn start(address: SocketAddr, metrics: Arc<Metrics>, phase: Signal) -> anyhow::Result<Workers> {
-    let listener = std::net::TcpListener::bind(address)
-        .with_context(|| format!("cannot listen for metrics on {address}"))?;
+    let listener =
+        bind(address).with_context(|| format!("cannot listen for metrics on {address}"))?;
     tracing::info!(address = %listener.local_addr()?, "serving metrics");
     let worker = Workers::start(1).context("cannot start a thread for metrics")?;
     worker.spawn(async {

@@ -16,6 +16,6 @@ mod upload;
 mod workers;
 
 pub use self::connection::Transport;
-pub use self::listener::Listener;
+pub use self::listener::{Listener, bind};
 pub use self::tls::Tls;
 pub use self::workers::Workers;
