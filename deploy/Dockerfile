@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t divisor-game:0.1.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t divisor-game:0.2.0 .
 
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
@@ -11,8 +11,8 @@ COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /built/bin/divisor-game /usr/local/bin/
 # A number, so that Kubernetes can tell that it is not root.
 USER 65532:65532
-# Not in CMD, which any argument replaces. `health` reads it too.
-ENV DIVISOR_GAME_LISTEN=0.0.0.0:50051
+# Not in CMD, which any argument replaces. `health` reads it too. It takes IPv4 and IPv6.
+ENV DIVISOR_GAME_LISTEN=[::]:50051
 EXPOSE 50051
 HEALTHCHECK --start-period=60s CMD ["divisor-game", "health"]
 ENTRYPOINT ["divisor-game"]

@@ -172,8 +172,9 @@ def check_large_requests(binary: str) -> None:
             call = client.BatchSolve.future(pb.BatchSolveRequest(numbers=[2**62] * 200_000))
             assert call.code() == grpc.StatusCode.OUT_OF_RANGE, call.exception()
 
-        connection = stack.enter_context(closing(HTTPConnection(start_nginx(stack, first))))
-        connection.request("GET", "/healthz", headers={"authorization": token})
+        front = start_nginx(stack, first, prefix="/game")
+        connection = stack.enter_context(closing(HTTPConnection(front)))
+        connection.request("GET", "/game/healthz", headers={"authorization": token})
         assert connection.getresponse().status == 200
         print("large requests: long headers pass, and an oversized batch is told why")
 
@@ -225,10 +226,13 @@ def has_solved(metrics: str) -> bool:
     return re.search(r'started_total{grpc_method="Solve".* [1-9]', text) is not None
 
 
-def start_nginx(stack: ExitStack, replica: str) -> str:
+def start_nginx(stack: ExitStack, replica: str, prefix: str = "") -> str:
     folder, front = Path(stack.enter_context(TemporaryDirectory())), free_address()
     site = (HERE / "nginx.conf").read_text()
     site = site.replace("127.0.0.1:50051", replica).replace("127.0.0.1:8080", front)
+    if prefix:
+        site = site.replace("location / ", f"location {prefix}/ ")
+        site = site.replace("http://divisor_game;", "http://divisor_game/;")
     (folder / "nginx.conf").write_text(f"events {{}} http {{ access_log off; {site} }}")
     options = f"daemon off; master_process off; pid {folder}/pid;"
     start(stack, ["nginx", "-e", "stderr", "-c", f"{folder}/nginx.conf", "-g", options])

@@ -21,14 +21,14 @@ spec:
       terminationGracePeriodSeconds: 20
       containers:
         - name: divisor-game
-          image: divisor-game:0.1.0
+          image: divisor-game:0.2.0
           args:
             - serve
             - --table-limit=1e8
             - --max-memory=512Mi
             - --max-connection-age=30s
             - --shutdown-grace=10s
-            - --metrics-listen=0.0.0.0:9090
+            - "--metrics-listen=[::]:9090"
             - --log-format=json
           ports:
             - { name: grpc, containerPort: 50051 }
