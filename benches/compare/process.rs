@@ -109,7 +109,9 @@ impl Server {
     }
 
     pub async fn client(&self) -> anyhow::Result<Client> {
-        let mut endpoint = Channel::from_shared(self.url())?;
+        // grpc-go sends a frame for each move, and h2 bears small frames in step with this window.
+        let mut endpoint =
+            Channel::from_shared(self.url())?.initial_connection_window_size(1 << 30);
         if let Some(pem) = &self.certificate {
             endpoint = endpoint
                 .tls_config(ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)))?;

@@ -9,7 +9,7 @@ use super::{Board, IllegalTake, Move, Player, Strategy, Table};
 #[derive(Clone, Debug)]
 pub struct Opening {
     first: Board,
-    takes: Box<[i64]>,
+    takes: Arc<[i64]>,
 }
 
 impl Opening {
@@ -64,6 +64,7 @@ pub enum BadResume {
 
 /// Yields `Started`, the moves, then `Finished` if the game is over. Each is computed when it is
 /// asked for.
+#[derive(Clone)]
 pub struct Replay {
     table: Arc<Table>,
     opening: Opening,
@@ -100,8 +101,7 @@ impl Replay {
         &self.table
     }
 
-    /// The next event, if that is a move. It can be played on any thread, and is then given to
-    /// [`Self::advance`].
+    /// The next event, if that is a move. Once played, it is given to [`Self::advance`].
     pub fn next_move(&self) -> Option<NextMove> {
         if !self.started || self.board.is_over() {
             return None;
@@ -113,6 +113,21 @@ impl Replay {
             (None, Player::Bob) => Choice::By(self.players.bob?),
         };
         Some(NextMove { player, board: self.board, choice, seed: self.players.seed })
+    }
+
+    /// Plays up to `most` moves, for another copy of this game to [`Self::advance`] by. One move of
+    /// lookahead takes as long as many others, and so is the last.
+    pub fn play_ahead(mut self, most: usize) -> Vec<Move> {
+        let mut moves = Vec::with_capacity(most);
+        while let Some(next) = self.next_move().filter(|_| moves.len() < most) {
+            let played = next.play(&self.table);
+            self.advance(played);
+            moves.push(played);
+            if matches!(next.choice, Choice::By(Strategy::Lookahead)) {
+                break;
+            }
+        }
+        moves
     }
 
     pub fn advance(&mut self, played: Move) -> Event {

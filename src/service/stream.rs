@@ -20,6 +20,9 @@ use crate::proto::PlayGameResponse;
 
 /// Moves are counted in runs of up to this many, since all cores share the counter.
 const LONGEST_RUN: u64 = 256;
+/// Slow moves are played this many at a time, and so share a frame. With a frame for each, h2 would
+/// take a game that its client reads slowly for an attack.
+const MOVES_PER_STEP: u64 = 16;
 /// How much longer a game pauses at most, once its client may have left.
 const LAST_PAUSE: Duration = Duration::from_secs(1);
 
@@ -28,8 +31,9 @@ const LAST_PAUSE: Duration = Duration::from_secs(1);
 pub struct GameStream {
     play: Play,
     pause: Option<BoxFuture<'static, ()>>,
-    /// A slow move that the pool is playing.
-    slow_move: Option<BoxFuture<'static, Move>>,
+    /// Slow moves that the pool is playing, and those that it has played.
+    step: Option<BoxFuture<'static, Vec<Move>>>,
+    played_ahead: std::vec::IntoIter<Move>,
     allowance: Allowance,
     /// The moves sent since they were last counted.
     run: u64,
@@ -45,7 +49,8 @@ impl GameStream {
             _opening: service.allowance.account.reserve(play.opening_bytes)?,
             play,
             pause: None,
-            slow_move: None,
+            step: None,
+            played_ahead: Default::default(),
             allowance: service.allowance.clone(),
             run: 0,
             moves_sent: service.moves_sent.clone(),
@@ -58,6 +63,9 @@ impl GameStream {
             ready!(pause.as_mut().poll(cx));
             self.pause = None;
         }
+        if let Some(played) = self.played_ahead.next() {
+            return Poll::Ready(played);
+        }
         // The clock costs as much as a cheap move, so a run reads it only at powers of two.
         if self.run.count_ones() <= 1 && scheduler::turn_is_over() {
             cx.waker().wake_by_ref();
@@ -67,13 +75,15 @@ impl GameStream {
         if !next.is_slow(table) {
             return Poll::Ready(next.play(table));
         }
-        let slow_move = self.slow_move.get_or_insert_with(|| {
-            let table = Arc::clone(table);
-            Box::pin(Arc::clone(&self.allowance.pool).run_step(move || next.play(&table)))
+        let step = self.step.get_or_insert_with(|| {
+            let (replay, most) =
+                (self.play.replay.clone(), self.play.max_moves.min(MOVES_PER_STEP));
+            let play = move || replay.play_ahead(most as usize);
+            Box::pin(Arc::clone(&self.allowance.pool).run_step(play))
         });
-        let played = ready!(slow_move.as_mut().poll(cx));
-        self.slow_move = None;
-        Poll::Ready(played)
+        self.played_ahead = ready!(step.as_mut().poll(cx)).into_iter();
+        self.step = None;
+        Poll::Ready(self.played_ahead.next().expect("there is a next move"))
     }
 
     fn end_run(&mut self) {

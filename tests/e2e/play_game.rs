@@ -220,3 +220,17 @@ async fn a_lookahead_game_resumes_exactly_on_another_replica() {
     let rest = PlayGameRequest { resume_after: Some(whole[4]), max_moves: 7, ..request };
     assert_eq!(moves(&play(&mut second.client().await, rest).await), whole[5..]);
 }
+
+#[tokio::test]
+async fn moves_past_the_table_share_their_frames() {
+    let server = Server::start("").await;
+    let bob_strategy = Strategy::TakeOne.into();
+    let request = PlayGameRequest { bob_strategy, max_moves: 320, ..game(i64::MAX) };
+    let mut connection = crate::raw::Http2::connect(server.address).await;
+    let mut body = connection.open("PlayGame", &[], crate::raw::framed(&request)).await.into_body();
+    let mut frames = 0;
+    while soon(body.data()).await.transpose().unwrap().is_some() {
+        frames += 1;
+    }
+    assert!((1..=40).contains(&frames), "{frames} frames");
+}
