@@ -29,13 +29,14 @@ impl Moves {
         let mut out = self.format.open("Move")?;
         let largest = self.boards.iter().map(|range| *range.end()).max().unwrap_or(1);
         let (take, after) = (width("take", largest / 2), width("leaves", largest));
-        // Several boards get a column of their own.
-        let is_one = matches!(&self.boards[..], [only] if only.start() == only.end());
-        let board = |cell: &str| match is_one {
-            true => String::new(),
-            false => format!("{cell:>0$}  ", width("board", largest)),
-        };
         let heading = format!("{:>take$}  {:>after$}  winner  moves left", "take", "leaves");
+        // Several boards get a column of their own, or a line each if there is no room for that.
+        let is_one = matches!(&self.boards[..], [only] if only.start() == only.end());
+        let has_column = !is_one && width("board", largest) + 2 + heading.len() <= out.columns;
+        let board = |cell: &str| match has_column {
+            true => format!("{cell:>0$}  ", width("board", largest)),
+            false => String::new(),
+        };
         let heading = board("board") + &heading;
         let row_width = heading.len();
         if largest > 1 {
@@ -44,6 +45,9 @@ impl Moves {
         let mut is_past_table = false;
         for n in self.boards.into_iter().flatten() {
             let (moves, mut cell) = (list(&mut backend, n).await?, board(&n.to_string()));
+            if !is_one && !has_column {
+                out.remark(HEADING, format!("From {n}:"))?;
+            }
             if moves.is_empty() {
                 out.remark(
                     Style::new(),

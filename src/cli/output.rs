@@ -115,7 +115,7 @@ impl Output {
     pub fn note_past_table(&mut self) -> io::Result<()> {
         self.flush()?;
         if let Form::People = self.form {
-            let _ = writeln!(io::stderr(), "Past the table, the best take is a search's choice.");
+            let _ = writeln!(io::stderr(), "Past the table, a search chose the best take.");
         }
         Ok(())
     }

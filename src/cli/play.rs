@@ -1,7 +1,9 @@
 //! `play`
 
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
+use anstyle::Style;
 use anyhow::Context;
 use futures_util::TryStreamExt;
 
@@ -65,7 +67,7 @@ struct Game {
 impl Game {
     async fn play(&mut self) -> anyhow::Result<()> {
         let you = self.name(true);
-        writeln!(self.out, "You are {you}. Whoever faces a board of 1 loses.\n{HELP}")?;
+        self.say(format!("You are {you}. Whoever faces a board of 1 loses.\n{HELP}"))?;
         if !self.is_yours(0) {
             self.advance(None).await?;
         }
@@ -85,20 +87,24 @@ impl Game {
                 writeln!(self.out, "{}", printable(&text))?;
             }
             match text.to_lowercase().as_str() {
-                "" | "help" | "?" => writeln!(self.out, "{HELP}")?,
+                "" | "help" | "?" => self.say(HELP)?,
                 "quit" | "q" | "exit" => break,
                 "hint" => self.hint().await?,
                 "undo" => self.undo()?,
                 word if !word.contains(char::is_numeric) => {
-                    writeln!(self.out, "{} is not a number. {HELP}", typed::quote(&text))?;
+                    self.say(format!("{} is not a number. {HELP}", typed::quote(&text)))?;
                 }
                 _ => match self.legal_take(&text) {
                     Ok(take) => self.advance(Some(take)).await?,
-                    Err(why) => writeln!(self.out, "{why}.")?,
+                    Err(why) => self.say(format!("{why}."))?,
                 },
             }
         }
         Ok(())
+    }
+
+    fn say(&mut self, text: impl Display) -> io::Result<()> {
+        self.out.remark(Style::new(), text)
     }
 
     fn board(&self) -> Board {
@@ -141,9 +147,9 @@ impl Game {
             let Some(Event::Move(played)) = response.event else { continue };
             let Move { take, after, .. } = played;
             if self.is_yours(self.history.len()) {
-                writeln!(self.out, "You take {take}, which leaves {after}.")?;
+                self.say(format!("You take {take}, which leaves {after}."))?;
             } else {
-                writeln!(self.out, "{} takes {take}, which leaves {after}.", self.name(false))?;
+                self.say(format!("{} takes {take}, which leaves {after}.", self.name(false)))?;
             }
             self.history.push(played);
         }
@@ -162,28 +168,28 @@ impl Game {
             (true, None) => format!("Take {take}: you keep the win."),
             (false, None) => format!("Take {take} to hold out."),
         };
-        Ok(writeln!(self.out, "{}{hint}", if wins { "" } else { "Perfect play beats you. " })?)
+        Ok(self.say(format!("{}{hint}", if wins { "" } else { "Perfect play beats you. " }))?)
     }
 
     /// Takes back the user's last move and the reply to it.
     fn undo(&mut self) -> io::Result<()> {
         let Some(yours) = self.history.len().checked_sub(2) else {
-            return writeln!(self.out, "You have no move to undo.");
+            return self.say("You have no move to undo.");
         };
         let take = self.history[yours].take;
         self.history.truncate(yours);
-        writeln!(self.out, "Your take of {take} is undone.")
+        self.say(format!("Your take of {take} is undone."))
     }
 
     fn close(&mut self) -> io::Result<()> {
         let (board, played) = (self.board(), self.history.len());
         let after = count_moves(played as i64);
         if !board.is_over() {
-            writeln!(self.out, "\nThe game stops at {board} after {after}, with no winner.")?;
+            self.say(format!("\nThe game stops at {board} after {after}, with no winner."))?;
         } else if self.is_yours(played) {
-            writeln!(self.out, "\n{} wins after {after}.", self.name(false))?;
+            self.say(format!("\n{} wins after {after}.", self.name(false)))?;
         } else {
-            writeln!(self.out, "\nYou win as {} after {after}.", self.name(true))?;
+            self.say(format!("\nYou win as {} after {after}.", self.name(true)))?;
         }
         self.review()?;
         self.out.flush()
@@ -208,7 +214,7 @@ impl Game {
                 .remark(BLUNDER, format!("{which} blunder was {what}, where {missed} wins."))?;
         }
         if blunders == 0 {
-            writeln!(self.out, "You made no blunder.")?;
+            self.say("You made no blunder.")?;
         }
         Ok(())
     }

@@ -1,11 +1,15 @@
 //! Progress on a terminal, for work that takes long and prints nothing there meanwhile.
 
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 /// Most work is over by then, and should leave no trace.
 const QUIET: Duration = Duration::from_millis(500);
+
+/// A table may be built in the middle of a long `solve`, and then two bars share the terminal.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// It draws on stderr if that is a terminal, and clears its line when it is dropped.
 pub struct Progress {
@@ -21,7 +25,7 @@ impl Progress {
             None => (ProgressBar::no_length(), "{human_pos} boards"),
         };
         let style = ProgressStyle::with_template(&format!("{task} {figures}"));
-        let bar = bar.with_style(style.expect("the template is ours"));
+        let bar = BARS.add(bar.with_style(style.expect("the template is ours")));
         Self { bar: bar.with_finish(ProgressFinish::AndClear), start: Instant::now() }
     }
 

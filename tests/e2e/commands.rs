@@ -131,7 +131,7 @@ async fn every_command_shows_slips_and_where_a_game_stops() {
 async fn a_command_says_once_that_it_went_past_the_table() {
     for command in ["solve 1000 1001", "moves 1000 1001", "replay 1000"] {
         let past = run(&format!("{command} --table-limit 9")).await;
-        assert_eq!(past.stderr, "Past the table, the best take is a search's choice.\n");
+        assert_eq!(past.stderr, "Past the table, a search chose the best take.\n");
         assert!(!past.stdout.contains("search"), "{past:?}");
         assert_eq!(run(command).await.stderr, "");
     }

@@ -59,7 +59,9 @@ def shown_by(arguments, **terminal):
         (80, "replay 2^63-1 --alice take-one --bob take-one --max-moves 5"),
         (80, "moves 720720 9999990"),
         (80, "solve 9 1e18 --explain"),
+        (80, "moves 2^62 2^63-25"),
         (80, "play 2^62"),
+        (40, "play 1e6 --as bob"),
     ],
 )
 def test_every_line_fits(columns, arguments):
