@@ -167,7 +167,7 @@ def check_large_requests(binary: str) -> None:
         first, second = (start_replica(stack, binary)[1] for _ in range(2))
         client = connect(stack, start_proxy(stack, HERE / "haproxy.cfg", first, second))
         token = "x" * 60_000
-        client.Solve(pb.SolveRequest(n=4), timeout=PATIENCE, metadata=[("authorization", token)])
+        client.Solve(pb.SolveRequest(n=4), timeout=PATIENCE, metadata=(("authorization", token),))
         for _ in range(20):
             call = client.BatchSolve.future(pb.BatchSolveRequest(numbers=[2**62] * 200_000))
             assert call.code() == grpc.StatusCode.OUT_OF_RANGE, call.exception()
