@@ -84,6 +84,10 @@ impl Connection {
         self.foreground.close();
     }
 
+    pub fn is_draining(&self) -> bool {
+        self.foreground.is_closed()
+    }
+
     /// Completes when a drain has begun, and only background calls are left.
     pub(super) async fn drained(&self) {
         self.foreground.wait().await;

@@ -130,9 +130,8 @@ impl Transport {
         // socket. That is borne, until it may be holding the slot of a game.
         let patience = 2 * self.keepalive;
         handle.set_patience(IDLE.max(patience));
-        let watched = Arc::clone(&handle);
-        let on_first_stream = Box::new(move || watched.set_patience(patience));
-        let session = Session::new(Connection::new(peer, &self.server), on_first_stream);
+        let connection = Connection::new(peer, &self.server);
+        let session = Session::new(connection, Arc::clone(&handle), patience);
         let outcome = {
             let http = pin!(self.speak(socket, &session));
             tokio::select! {

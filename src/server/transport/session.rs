@@ -2,13 +2,15 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
+use std::time::Duration;
 
 use http::{HeaderValue, Request, Response, Version, header};
 use hyper::body::Incoming;
 use tokio::sync::watch;
 
 use super::meter::Meter;
+use super::socket::Handle;
 use super::upload::Upload;
 use crate::server::call::Connection;
 use crate::server::protocols::{Protocols, ResponseBody};
@@ -16,32 +18,32 @@ use crate::server::protocols::{Protocols, ResponseBody};
 pub struct Session {
     pub connection: Arc<Connection>,
     pub meter: Arc<Meter>,
+    handle: Arc<Handle>,
+    /// How long the kernel bears with a client that has opened a stream.
+    patience: Duration,
     /// That of the first request.
     version: OnceLock<Version>,
     /// Whether an HTTP/1 request has come whose response has not begun.
     owes_response: AtomicBool,
     /// Whether the client may send more after the last response. It would meet a closed socket.
     may_still_send: AtomicBool,
-    is_draining: AtomicBool,
     /// Whether the client's certificate is trusted no longer.
     is_withdrawn: watch::Sender<bool>,
-    on_first_stream: LazyLock<(), Box<dyn FnOnce() + Send>>,
+    first_stream: Once,
 }
 
 impl Session {
-    pub fn new(
-        connection: Arc<Connection>,
-        on_first_stream: Box<dyn FnOnce() + Send>,
-    ) -> Arc<Self> {
+    pub fn new(connection: Arc<Connection>, handle: Arc<Handle>, patience: Duration) -> Arc<Self> {
         Arc::new(Self {
             connection,
             meter: Arc::default(),
+            handle,
+            patience,
             version: OnceLock::new(),
             owes_response: AtomicBool::new(false),
             may_still_send: AtomicBool::new(false),
-            is_draining: AtomicBool::new(false),
             is_withdrawn: watch::Sender::new(false),
-            on_first_stream: LazyLock::new(on_first_stream),
+            first_stream: Once::new(),
         })
     }
 
@@ -68,7 +70,7 @@ impl Session {
             let Ok(mut response) = response.ok_or(h2::Reason::REFUSED_STREAM)?.await;
             let has_ended = leftover.take(response.body().has_permit()).await;
             if response.body().is_stream() {
-                LazyLock::force(&session.on_first_stream);
+                session.first_stream.call_once(|| session.handle.set_patience(session.patience));
             }
             if version < Version::HTTP_2 {
                 session.begin_http1_response(&mut response, version, has_ended);
@@ -88,7 +90,7 @@ impl Session {
         self.owes_response.store(false, Relaxed);
         self.meter.set_probe(false);
         self.may_still_send.store(!has_ended, Relaxed);
-        if !has_ended || self.is_draining.load(Relaxed) {
+        if !has_ended || self.connection.is_draining() {
             response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
             // For an HTTP/1.0 client, hyper would otherwise overwrite the header.
             *response.version_mut() = version;
@@ -109,7 +111,6 @@ impl Session {
     }
 
     pub fn begin_drain(&self) {
-        self.is_draining.store(true, Relaxed);
         self.connection.begin_drain();
         // The drain's ping then follows every response, so its answer shows that all were read.
         if self.is_http2() && self.connection.open_calls() == 0 {
