@@ -3,7 +3,7 @@
 //! `tracing-appender` would do, but that it prints a complaint at exit, and blocks on that.
 
 use std::io::{self, Write};
-use std::sync::mpsc::{self, SyncSender};
+use std::sync::mpsc::{self, SyncSender, TrySendError};
 use std::time::{Duration, SystemTime};
 
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -85,8 +85,10 @@ impl Log {
     /// Waits a moment for the queued lines to be written.
     pub fn finish(self) {
         let (written, waiting) = mpsc::channel();
-        // The queue may be full, and a thread may be what the process lacks.
-        let _ = self.0.try_send(Entry::Flush(written));
+        // Only a full queue needs a thread to wait for it, and threads may be what the process lacks.
+        if let Err(TrySendError::Full(flush)) = self.0.try_send(Entry::Flush(written)) {
+            let _ = thread::start(move || drop(self.0.send(flush)));
+        }
         let _ = waiting.recv_timeout(FLUSH);
     }
 }
