@@ -3,12 +3,12 @@
 use std::io::Write;
 use std::time::Instant;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use prost::Message;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
-use crate::process::Server;
+use crate::process::{Client, Server};
 use crate::proto::{BatchSolveRequest, ListMovesRequest, PlayGameRequest, SolveRequest};
 use crate::raw::{SERVICE, framed, http1};
 use crate::report::quantile;
@@ -75,15 +75,20 @@ impl Call {
         if let Some(bytes) = server.file_size {
             return Ok((1, bytes));
         }
-        let mut client = server.client().await?;
+        let Self::Connect(codec, request) = self else {
+            return self.make(&mut server.client().await?).await;
+        };
+        let call = format!("POST /{SERVICE}/Solve");
+        let kind = format!("content-type: application/{codec}");
+        let (head, answer) = http1(server.address, &call, &[&kind], request).await;
+        ensure!(head.contains(" 200 "), "{head}");
+        Ok((1, answer.len()))
+    }
+
+    /// [`Self::probe`], for a call in gRPC.
+    pub async fn make(&self, client: &mut Client) -> anyhow::Result<(usize, usize)> {
         Ok(match self.clone() {
-            Self::Connect(codec, request) => {
-                let call = format!("POST /{SERVICE}/Solve");
-                let kind = format!("content-type: application/{codec}");
-                let (head, answer) = http1(server.address, &call, &[&kind], &request).await;
-                ensure!(head.contains(" 200 "), "{head}");
-                (1, answer.len())
-            }
+            Self::Connect(..) => bail!("the client speaks only gRPC"),
             Self::Solve(request) => (1, 5 + client.solve(request).await?.get_ref().encoded_len()),
             Self::List(request) => {
                 (1, 5 + client.list_moves(request).await?.get_ref().encoded_len())

@@ -33,6 +33,7 @@ mod factoring;
 mod fairness;
 mod h2load;
 mod hard_boards;
+mod heavy;
 mod lookahead;
 mod memory;
 #[path = "../../tests/naive/mod.rs"]
@@ -69,7 +70,8 @@ async fn main() -> anyhow::Result<()> {
             calls::compare(&mut report).await?;
             fairness::measure().await?;
             fairness::measure_mix().await?;
-            memory::measure().await?;
+            heavy::measure(&mut report).await?;
+            memory::measure(&mut report).await?;
         }
         Some("table") => table::compare(&mut report)?,
         Some("factoring") => factoring::measure(&mut report),
@@ -83,8 +85,10 @@ async fn main() -> anyhow::Result<()> {
         Some("fairness") => {
             fairness::measure().await?;
             fairness::measure_mix().await?;
+            heavy::measure(&mut report).await?;
         }
-        Some("memory") => memory::measure().await?,
+        Some("heavy") => heavy::measure(&mut report).await?,
+        Some("memory") => memory::measure(&mut report).await?,
         Some("verify") => table::verify()?,
         Some("bare-tonic") => bare_tonic::serve().await?,
         Some(other) => {

@@ -1,15 +1,19 @@
 //! What clients that misbehave can make the server hold.
 
 use std::any::Any;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use prost::Message;
 use tokio::time::sleep;
 
-use crate::calls::{game, largest_page};
+use crate::calls::{game, largest_page, solve};
+use crate::h2load::Shape;
 use crate::process::Server;
-use crate::proto::{BatchSolveRequest, PlayGameRequest, Strategy};
+use crate::proto::{BatchSolveRequest, PlayGameRequest, SolveRequest, Strategy};
 use crate::raw::{GZIP, Http2, SERVICE, frame, framed, gzipped, socket_that_said};
+use crate::report::Report;
+use crate::report::Target::AtMost;
 
 const SETTLE: Duration = Duration::from_secs(1);
 
@@ -24,7 +28,7 @@ struct Load<'a> {
     whole: bool,
 }
 
-pub async fn measure() -> anyhow::Result<()> {
+pub async fn measure(report: &mut Report) -> anyhow::Result<()> {
     let endless = game(i64::MAX, Strategy::TakeOne);
     let opened = PlayGameRequest { opening: vec![1; 10_000], ..endless.clone() };
     let ones = BatchSolveRequest { numbers: vec![1; 524_000] }.encode_to_vec();
@@ -69,7 +73,8 @@ pub async fn measure() -> anyhow::Result<()> {
         let seconds = left.elapsed().as_secs_f64();
         println!("| {} | {small:.0} | {medium:.0} | {large:.0} | {seconds:.0} |", load.name);
     }
-    sizing_rule(&endless).await?;
+    sizing_rule(report, &endless).await?;
+    flood(report).await?;
     send_queue(&endless).await
 }
 
@@ -105,7 +110,7 @@ async fn settle(server: &Server) -> anyhow::Result<()> {
 
 /// The whole process's peak beside what `docs/operations.md` allows, under loads that refusals and
 /// threads make heavy. Six threads are the most that 512MiB pays for, on any number of cores.
-async fn sizing_rule(game: &PlayGameRequest) -> anyhow::Result<()> {
+async fn sizing_rule(report: &mut Report, game: &PlayGameRequest) -> anyhow::Result<()> {
     let json = |method: &str, body: String| {
         let head = http::Request::post(format!("http://server/{SERVICE}/{method}"));
         (head.header("content-type", "application/json"), body.into_bytes())
@@ -119,6 +124,11 @@ async fn sizing_rule(game: &PlayGameRequest) -> anyhow::Result<()> {
         let list = format!(r#"{{"n": {}, "pageSize": 10000}}"#, largest_page().n);
         vec![json("BatchSolve", batch), json("ListMoves", list)]
     };
+    let searches = || {
+        let solve = framed(&SolveRequest { n: i64::MAX - 1, ..Default::default() });
+        (0..100).map(|_| (crate::raw::grpc_head("Solve", &[]), solve.clone())).collect()
+    };
+    let mut worst: f64 = 0.0;
     println!("\n| Unread on each connection | Budget, MiB | Threads | Peak, MB | The rule, MB |");
     println!("|---|--:|--:|--:|--:|");
     for (name, connections, calls, mebibytes, threads) in [
@@ -126,6 +136,7 @@ async fn sizing_rule(game: &PlayGameRequest) -> anyhow::Result<()> {
         ("a JSON batch and a long list, on 96", 96, &heavy, 16, 1),
         ("the same", 96, &heavy, 256, 3),
         ("the same, on 300", 300, &heavy, 512, 6),
+        ("100 calls of `Solve` past the table, on 300", 300, &searches, 32, 1),
     ] {
         let flags = format!("--table-limit 1e6 --max-memory {mebibytes}MiB --threads {threads}");
         let server = Server::ours("ours", &flags.split(' ').collect::<Vec<_>>())?;
@@ -138,8 +149,41 @@ async fn sizing_rule(game: &PlayGameRequest) -> anyhow::Result<()> {
             open.push(Box::new(connection));
         }
         settle(&server).await?;
+        drop(open);
+        settle(&server).await?;
         let (peak, rule) = (server.megabytes("VmHWM")?, 1.048_576 * f64::from(mebibytes) + 21.0);
         println!("| {name} | {mebibytes} | {threads} | {peak:.0} | {rule:.0} |");
+        worst = worst.max(peak / rule);
+    }
+    report.add("Peak memory, over the sizing rule", [worst], AtMost(1.0));
+    Ok(())
+}
+
+/// Callers who read their answers and call again at once, until they all leave together.
+async fn flood(report: &mut Report) -> anyhow::Result<()> {
+    println!(
+        "\n| 300 × 100 looping far `Solve` calls, 32MiB | Peak, MB | Once they have left | The rule |"
+    );
+    println!("|---|--:|--:|--:|");
+    let rule = 1.048_576 * 32.0 + 30.0;
+    for (label, binary) in Server::builds() {
+        let server = Server::of(&binary, label, &["--max-memory", "32MiB"])?;
+        let shape = Shape { calls: 10_000_000, connections: 300, open_on_each: 100 };
+        let (mut command, _body) = solve(i64::MAX - 1).command(&server, shape)?;
+        let mut load = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        sleep(5 * SETTLE).await;
+        let during = server.megabytes("VmHWM")?;
+        load.kill().await?;
+        settle(&server).await?;
+        let after = server.megabytes("VmHWM")?;
+        println!("| {label} | {during:.0} | {after:.0} | {rule:.0} |");
+        if label == "ours" {
+            report.add(
+                "Peak memory in a flood of searches, over the rule",
+                [after / rule],
+                AtMost(1.0),
+            );
+        }
     }
     Ok(())
 }

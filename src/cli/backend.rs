@@ -1,5 +1,7 @@
 //! The generated client, in front of a running server or of the service in this process.
 
+use std::sync::Arc;
+
 use anyhow::{Context, anyhow, ensure};
 use http::{Request, Response, Uri};
 use tonic::body::Body;
@@ -12,7 +14,7 @@ use super::output::printable;
 use super::progress::Progress;
 use super::remote::{self, Remote};
 use crate::game::Table;
-use crate::limits::{Budget, Limits};
+use crate::limits::{Budget, Limits, Ticket};
 use crate::proto::{DivisorGameServiceClient, DivisorGameServiceServer};
 use crate::service::GameService;
 use crate::{thread, typed};
@@ -61,12 +63,17 @@ impl Backend {
             Table::build(built, |done| progress.set(done as u64))
         });
         let limits = Limits::new(Budget::new(usize::MAX, 1, drop), 1, 1);
+        let allowance = limits.context("cannot start a thread")?.allowance();
         let server = DivisorGameServiceServer::new(GameService {
             table: table.await??.into(),
-            allowance: limits.context("cannot start a thread")?.allowance(),
+            allowance: Arc::clone(&allowance),
             moves_sent: prometheus::IntCounter::new("unread", "Nobody scrapes this.")?,
         });
-        let server = ServiceExt::<Request<Body>>::map_err(server, BoxError::from);
+        let server = server.map_request(move |mut request: Request<Body>| {
+            request.extensions_mut().insert(Ticket::new(&allowance));
+            request
+        });
+        let server = server.map_err(BoxError::from);
         Ok(Self::Local { limit, built, client: Client::new(BoxCloneService::new(server)) })
     }
 

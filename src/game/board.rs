@@ -67,6 +67,12 @@ impl Board {
         divisors.into_iter()
     }
 
+    /// About how many takes there are, with no factoring beyond the smallest primes. A board with
+    /// very many takes has mostly those.
+    pub fn rough_take_count(self) -> u32 {
+        Factors::by_trial_division(self.0).0.divisor_count() as u32
+    }
+
     /// The takes that matter. An even one exists only on a won board, and gives it away.
     pub(super) fn odd_takes(self) -> impl Iterator<Item = i64> {
         Factors::of(self.odd_part()).divisors().into_iter().filter(move |&take| take < self.0)

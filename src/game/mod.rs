@@ -16,7 +16,7 @@ mod table;
 pub use board::{Board, IllegalTake, Player};
 pub use explain::explain;
 pub use lookahead::Effort;
-pub use ranking::{Move, best_take, best_take_with, ranked_moves};
+pub use ranking::{Move, ranked_moves};
 pub use replay::{BadResume, Event, NextMove, Opening, Players, Replay};
 pub use solve::{BeyondLimit, Solution, SolveMethod, solve};
 pub use strategy::Strategy;

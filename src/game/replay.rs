@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::ranking::best_take;
-use super::{Board, IllegalTake, Move, Player, Strategy, Table};
+use super::{Board, Effort, IllegalTake, Move, Player, Strategy, Table};
 
 /// A first board, and takes that are legal from it in turn.
 #[derive(Clone, Debug)]
@@ -99,6 +99,12 @@ impl Replay {
 
     pub fn table(&self) -> &Arc<Table> {
         &self.table
+    }
+
+    /// The most effort that a move of this game may take.
+    pub fn effort(&self) -> Effort {
+        let Players { alice, bob, .. } = self.players;
+        if [alice, bob].contains(&Some(Strategy::Lookahead)) { Effort::LONG } else { Effort::QUICK }
     }
 
     /// The next event, if that is a move. Once played, it is given to [`Self::advance`].

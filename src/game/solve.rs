@@ -1,7 +1,8 @@
 //! Who wins from a board, by each of the three methods.
 
+use super::ranking::best_take_with;
 use super::search::{self, search};
-use super::{Board, Player, Table};
+use super::{Board, Effort, Player, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SolveMethod {
@@ -60,14 +61,10 @@ impl SolveMethod {
 
 /// Solves `board`. Without a `method`, the table decides where it can and parity elsewhere.
 ///
-/// The `best_take` is given, since past the table it is a search of its own, with a choice of effort.
-pub fn solve(
-    table: &Table,
-    board: Board,
-    method: Option<SolveMethod>,
-    best_take: Option<i64>,
-) -> Result<Solution, BeyondLimit> {
-    method.map_or(Ok(()), |method| method.check_reach(table, board))?;
+/// A `method` must [reach](SolveMethod::check_reach) the board. The `effort` is that of the search for
+/// the best take past the table.
+pub fn solve(table: &Table, board: Board, method: Option<SolveMethod>, effort: Effort) -> Solution {
+    assert!(method.is_none_or(|method| method.check_reach(table, board).is_ok()));
     let length = table.length(board);
     let (won, evidence) = match (method, length) {
         (Some(SolveMethod::Search), _) => {
@@ -77,11 +74,11 @@ pub fn solve(
         (Some(SolveMethod::Parity), _) | (_, None) => (board.is_won(), Evidence::Parity),
         (_, Some(length)) => (length % 2 == 1, Evidence::Table { length }),
     };
-    Ok(Solution {
+    Solution {
         board,
         winner: if won { Player::Alice } else { Player::Bob },
-        best_take,
+        best_take: best_take_with(table, board, effort),
         length,
         evidence,
-    })
+    }
 }

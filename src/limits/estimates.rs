@@ -32,6 +32,9 @@ pub const STREAM_BYTES: usize = 28 * KIB;
 /// the queue, and of the smallest buffer that it can keep alive.
 pub const QUEUED_REQUEST_BYTES: usize = 256;
 
+/// A request that is being unpacked from gzip, into a buffer that doubles as it grows.
+pub const GUNZIP_BYTES: usize = KIB * KIB;
+
 /// The answers of a batch, or the moves of a page. A full batch measured 1.3 MiB, with its
 /// encoded response.
 pub fn items_bytes(count: usize) -> usize {

@@ -2,36 +2,43 @@
 //! back however the work ends.
 
 pub mod estimates;
+mod lanes;
 mod memory;
 mod pool;
 pub mod scheduler;
 #[cfg(test)]
 mod tests;
+mod ticket;
 
 use std::io;
 use std::sync::Arc;
 
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
+pub use self::lanes::Lane;
 pub use self::memory::{Account, Budget, Purpose, Reservation};
-use self::pool::Pool;
-pub use self::pool::Queue;
+use self::pool::{Flow, Pool};
 pub use self::scheduler::Scheduler;
+use self::ticket::{BACKLOG, Room};
+pub use self::ticket::{Ticket, Work};
 
 /// The limits of one server, which all its connections share.
 pub struct Limits {
     pub budget: Arc<Budget>,
-    pool: Pool,
+    pool: Arc<Pool>,
+    /// For the heavy calls that do not fit in their connection's own room.
+    backlog: Room,
     game_slots: Arc<Semaphore>,
     max_games: usize,
 }
 
 /// One connection's access to the [`Limits`]. Memory and the pool go by connection, so that one
 /// caller cannot crowd the others out.
-#[derive(Clone)]
 pub struct Allowance {
     pub account: Arc<Account>,
-    pub pool: Arc<Queue>,
+    pub flow: Arc<Flow>,
+    /// A connection can always have one heavy call, however many the others have.
+    own_room: Room,
     /// Notified when only a write can tell whether the client is still there.
     pub client_may_have_left: Arc<Notify>,
     limits: Arc<Limits>,
@@ -65,17 +72,23 @@ pub enum Limit {
 impl Limits {
     /// Fails if the pool's threads cannot be started.
     pub fn new(budget: Arc<Budget>, threads: usize, max_games: usize) -> io::Result<Arc<Self>> {
-        let game_slots = Arc::new(Semaphore::new(max_games));
-        Ok(Arc::new(Self { pool: Pool::start(threads, &budget)?, budget, game_slots, max_games }))
+        Ok(Arc::new(Self {
+            budget,
+            pool: Pool::start(threads)?,
+            backlog: Room::new(BACKLOG),
+            game_slots: Semaphore::new(max_games).into(),
+            max_games,
+        }))
     }
 
-    pub fn allowance(self: &Arc<Self>) -> Allowance {
-        Allowance {
+    pub fn allowance(self: &Arc<Self>) -> Arc<Allowance> {
+        Arc::new(Allowance {
             account: self.budget.account(Purpose::Calls),
-            pool: self.pool.queue(),
+            flow: self.pool.flow(),
+            own_room: Room::new(1),
             client_may_have_left: Arc::default(),
             limits: Arc::clone(self),
-        }
+        })
     }
 
     pub fn open_games(&self) -> usize {

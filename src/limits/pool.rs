@@ -1,139 +1,158 @@
-//! Runs heavy work off the threads that serve connections.
+//! The threads that run heavy work, away from those that serve connections.
 //!
-//! Each connection has a queue of jobs, and the threads take one job from each queue in rotation.
-//! They do so by themselves, so none stands idle while a busy worker gets round to a caller.
+//! They go from step to step by themselves, so none stands idle while a busy worker gets round to
+//! a caller.
 
-use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, mpsc};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::Instant;
 use std::{io, thread};
 
-use tokio::sync::{Semaphore, oneshot};
+use strum::EnumCount;
+use tokio::sync::oneshot;
 
-use super::{Budget, Purpose, Refusal};
+use super::lanes::{Key, Lane, Lanes};
 
-/// How many jobs may wait behind an earlier one from their own connection.
-pub const BACKLOG: usize = 1024;
+const NOT_POISONED: &str = "no job runs under this lock";
 
-/// The threads end once this and every [`Queue`] are dropped.
-#[derive(Clone)]
-pub struct Pool {
-    /// The queues that have a job, in the order in which they are served.
-    rotation: mpsc::Sender<Arc<Queue>>,
-    backlog: Arc<Semaphore>,
-    budget: Arc<Budget>,
-}
+/// The threads end once this and every [`Flow`] are dropped.
+pub struct Pool(Arc<Queue>);
 
-/// One connection's jobs.
-pub struct Queue {
-    pool: Pool,
-    waiting: Mutex<Waiting>,
+/// What the threads wait on.
+#[derive(Default)]
+struct Queue {
+    state: Mutex<State>,
+    changed: Condvar,
 }
 
 #[derive(Default)]
-struct Waiting {
-    /// By number, so that a caller who leaves can take its job out.
-    jobs: BTreeMap<u64, Box<dyn FnOnce() + Send>>,
-    last_number: u64,
-    is_in_rotation: bool,
+struct State {
+    lanes: Lanes,
+    is_closed: bool,
+}
+
+/// One connection's calls in the pool, which fair queueing would call a flow.
+pub struct Flow {
+    pool: Arc<Pool>,
+    calls_by_lane: [AtomicUsize; Lane::COUNT],
+}
+
+/// One call's position in a lane. Dropping it withdraws the call's job, so nothing is started for
+/// a caller who has left.
+pub struct Position {
+    flow: Arc<Flow>,
+    key: Key,
 }
 
 impl Pool {
-    pub fn start(threads: usize, budget: &Arc<Budget>) -> io::Result<Self> {
-        let (rotation, queues) = mpsc::channel::<Arc<Queue>>();
-        let queues = Arc::new(Mutex::new(queues));
+    pub fn start(threads: usize) -> io::Result<Arc<Self>> {
+        let pool = Self(Arc::default());
         for _ in 0..threads {
-            let queues = Arc::clone(&queues);
-            let next_queue = move || queues.lock().ok()?.recv().ok();
-            thread::Builder::new().name("pool".to_owned()).spawn(move || {
-                while let Some(queue) = next_queue() {
-                    queue.run_first();
-                }
-            })?;
+            let queue = Arc::clone(&pool.0);
+            thread::Builder::new().name("pool".to_owned()).spawn(move || queue.serve())?;
         }
-        Ok(Self { rotation, backlog: Semaphore::new(BACKLOG).into(), budget: Arc::clone(budget) })
+        Ok(Arc::new(pool))
     }
 
-    pub fn queue(&self) -> Arc<Queue> {
-        Arc::new(Queue { pool: self.clone(), waiting: Mutex::default() })
+    pub fn flow(self: &Arc<Self>) -> Arc<Flow> {
+        Arc::new(Flow { pool: Arc::clone(self), calls_by_lane: Default::default() })
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.0.state().is_closed = true;
+        self.0.changed.notify_all();
     }
 }
 
 impl Queue {
-    /// Runs `work`, whose result keeps `result_bytes` until the caller has taken it.
-    pub async fn run<T: Send + 'static>(
-        self: &Arc<Self>,
-        result_bytes: usize,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, Refusal> {
-        let is_behind = !self.waiting().jobs.is_empty();
-        let place = is_behind.then(|| Arc::clone(&self.pool.backlog).try_acquire_owned());
-        let place = place.transpose().map_err(|_| Refusal::Work(BACKLOG))?;
-        // The connection's waiting calls may have filled its account. If the job were charged to
-        // that too, none of them could ever run.
-        let account = self.pool.budget.account(Purpose::Result);
-        let job = move || {
-            drop(place);
-            account.reserve(result_bytes).map(|memory| (work(), memory))
-        };
-        Arc::clone(self).run_step(job).await.map(|(result, _memory)| result)
+    fn serve(&self) {
+        let mut state = self.state();
+        while !state.is_closed {
+            let Some((key, mut job)) = state.lanes.pop() else {
+                state = self.changed.wait(state).expect(NOT_POISONED);
+                continue;
+            };
+            drop(state);
+            let start = Instant::now();
+            let unfinished = job().then_some(job);
+            let took = start.elapsed();
+
+            state = self.state();
+            state.lanes.charge(key.lane, took);
+            if let Some(job) = unfinished {
+                state.lanes.insert(key, job);
+            }
+        }
     }
 
-    /// Runs one small step of a call that is under way, and so must not be refused. Every such
-    /// call has reserved memory, which bounds how many of them wait.
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect(NOT_POISONED)
+    }
+}
+
+impl Flow {
+    /// A position behind this connection's other calls in `lane`.
+    pub fn join(self: &Arc<Self>, lane: Lane) -> Position {
+        let calls_ahead = self.calls_by_lane[lane as usize].fetch_add(1, Relaxed);
+        let key = self.pool.0.state().lanes.key(lane, calls_ahead);
+        Position { flow: Arc::clone(self), key }
+    }
+}
+
+impl Position {
+    pub fn lane(&self) -> Lane {
+        self.key.lane
+    }
+
+    /// Runs `job`, and gives the position up.
+    pub async fn run<T: Send + 'static>(self, job: impl FnOnce() -> T + Send + 'static) -> T {
+        self.run_steps(one_step(job)).await
+    }
+
+    /// Has `step` called until it gives a result. Other lanes get the thread in between.
     ///
-    /// Dropping the future withdraws the job, so nothing is started for a caller who has left.
-    pub async fn run_step<T: Send + 'static>(
-        self: Arc<Self>,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> T {
+    /// A position runs one job at a time, and must outlive the future.
+    pub fn run_steps<T: Send + 'static, S: FnMut() -> Option<T> + Send + 'static>(
+        &self,
+        mut step: S,
+    ) -> impl Future<Output = T> + use<T, S> {
         let (sender, outcome) = oneshot::channel();
-        let job = move || drop(sender.send(catch_unwind(AssertUnwindSafe(work))));
-        let _ticket = self.push(Box::new(job));
-        let outcome = outcome.await.expect("a job is run unless it is withdrawn");
-        // A panic belongs to the call, and the thread goes on.
-        outcome.unwrap_or_else(|panic| resume_unwind(panic))
-    }
-
-    fn push<'a>(self: &'a Arc<Self>, job: Box<dyn FnOnce() + Send>) -> Ticket<'a> {
-        let mut waiting = self.waiting();
-        waiting.last_number += 1;
-        let number = waiting.last_number;
-        waiting.jobs.insert(number, job);
-        self.join_rotation(&mut waiting);
-        Ticket { queue: self, number }
-    }
-
-    fn run_first(self: Arc<Self>) {
-        let mut waiting = self.waiting();
-        let first = waiting.jobs.pop_first();
-        waiting.is_in_rotation = false;
-        self.join_rotation(&mut waiting);
-        drop(waiting);
-        if let Some((_, job)) = first {
-            job();
+        let mut sender = Some(sender);
+        let job = move || {
+            let Some(caller) = sender.take().filter(|caller| !caller.is_closed()) else {
+                return false;
+            };
+            match catch_unwind(AssertUnwindSafe(&mut step)).transpose() {
+                Some(outcome) => drop(caller.send(outcome)),
+                None => sender = Some(caller),
+            }
+            sender.is_some()
+        };
+        let queue = &self.flow.pool.0;
+        queue.state().lanes.insert(self.key, Box::new(job));
+        queue.changed.notify_one();
+        async {
+            let outcome = outcome.await.expect("a job is run unless it is withdrawn");
+            // A panic belongs to the call, and the thread goes on.
+            outcome.unwrap_or_else(|panic| resume_unwind(panic))
         }
-    }
-
-    fn join_rotation(self: &Arc<Self>, waiting: &mut Waiting) {
-        if !waiting.is_in_rotation && !waiting.jobs.is_empty() {
-            waiting.is_in_rotation = self.pool.rotation.send(Arc::clone(self)).is_ok();
-        }
-    }
-
-    fn waiting(&self) -> MutexGuard<'_, Waiting> {
-        self.waiting.lock().expect("no job runs under this lock")
     }
 }
 
-/// Withdraws a job when it is dropped, unless that job has begun.
-struct Ticket<'a> {
-    queue: &'a Queue,
-    number: u64,
-}
-
-impl Drop for Ticket<'_> {
+impl Drop for Position {
     fn drop(&mut self) {
-        self.queue.waiting().jobs.remove(&self.number);
+        self.flow.calls_by_lane[self.key.lane as usize].fetch_sub(1, Relaxed);
+        // Named, so that the job's memory is freed after the lock is released.
+        let _withdrawn = self.flow.pool.0.state().lanes.remove(self.key);
     }
+}
+
+/// `job`, as the only step of some work.
+pub fn one_step<T>(job: impl FnOnce() -> T) -> impl FnMut() -> Option<T> {
+    let mut job = Some(job);
+    move || job.take().map(|job| job())
 }

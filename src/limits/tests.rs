@@ -2,13 +2,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
+use std::time::Duration;
 
 use futures_util::{FutureExt, poll};
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use tokio::task::{unconstrained, yield_now};
 
-use super::pool::BACKLOG;
+use super::lanes::Lanes;
 use super::scheduler::{INLINE_PER_CONNECTION, TURN};
 use super::*;
 
@@ -112,51 +113,133 @@ fn only_so_many_calls_run_inline() {
     assert!(scheduler.try_inline().is_some());
 }
 
+const SHORT: Work = Work { time: Duration::from_millis(1), result_bytes: 0 };
+const MEDIUM: Work = Work { time: Duration::from_millis(10), result_bytes: 0 };
+const LONG: Work = Work { time: Duration::from_secs(1), result_bytes: 0 };
+
+fn one_thread() -> Arc<Limits> {
+    Limits::new(budget(16 * MIB), 1, 1).unwrap()
+}
+
 /// Keeps the pool's one thread busy until the result is dropped.
-async fn occupy(pool: &Pool) -> std::sync::mpsc::Sender<()> {
+async fn occupy(limits: &Arc<Limits>) -> std::sync::mpsc::Sender<()> {
     let (release, released) = std::sync::mpsc::channel();
     let (begin, begun) = tokio::sync::oneshot::channel();
-    tokio::spawn(pool.queue().run_step(move || (begin.send(()), released.recv())));
+    let position = limits.allowance().flow.join(Lane::Games);
+    tokio::spawn(position.run(move || (begin.send(()), released.recv())));
     begun.await.unwrap();
     release
+}
+
+/// Queues a call. Its result is the number of calls that `ran` before it.
+async fn queue(
+    connection: &Arc<Allowance>,
+    work: Work,
+    ran: &'static AtomicUsize,
+) -> Result<impl Future<Output = Result<usize, Refusal>> + use<>, Refusal> {
+    let ticket = Ticket::new(connection);
+    let call = async move { ticket.run(work, || ran.fetch_add(1, Relaxed)).await };
+    let mut call = Box::pin(unconstrained(call));
+    match poll!(&mut call) {
+        Poll::Ready(early) => Err(early.expect_err("the pool is occupied")),
+        Poll::Pending => Ok(call),
+    }
 }
 
 #[tokio::test]
 async fn waiting_work_is_bounded_and_dropped_with_its_caller_and_others_pass_it() {
     static RAN: AtomicUsize = AtomicUsize::new(0);
-    let pool = Pool::start(1, &budget(0)).unwrap();
-    let (busy, other, release) = (pool.queue(), pool.queue(), occupy(&pool).await);
-    let job = |queue| Box::pin(unconstrained(Queue::run(queue, 0, || RAN.fetch_add(1, Relaxed))));
+    let limits = one_thread();
+    let (busy, other, release) = (limits.allowance(), limits.allowance(), occupy(&limits).await);
 
-    let mut waiting: Vec<_> = (0..=BACKLOG).map(|_| job(&busy)).collect();
-    for job in &mut waiting {
-        assert!(poll!(job).is_pending());
+    let mut waiting = Vec::new();
+    for _ in 0..=BACKLOG {
+        waiting.push(queue(&busy, LONG, &RAN).await.unwrap());
     }
-    assert!(matches!(poll!(job(&busy)), Poll::Ready(Err(Refusal::Work(_)))));
+    for work in [MEDIUM, LONG] {
+        assert!(matches!(queue(&busy, work, &RAN).await, Err(Refusal::Work(BACKLOG))));
+    }
+    let passing = queue(&other, LONG, &RAN).await.unwrap();
+    let short =
+        [queue(&busy, SHORT, &RAN).await.unwrap(), queue(&busy, SHORT, &RAN).await.unwrap()];
+    let [short, withdrawn] = short;
+    drop((waiting.split_off(10), withdrawn, release));
 
-    let mut passing = job(&other);
-    assert!(poll!(&mut passing).is_pending());
-    waiting.truncate(10);
-    drop(release);
-    assert_eq!(passing.await.unwrap(), 1, "it waited for another connection's backlog");
-    assert_eq!(job(&busy).await.unwrap(), 11, "work ran for a caller who had left");
+    assert_eq!(short.await.unwrap(), 0, "it waited for long work");
+    assert_eq!(passing.await.unwrap(), 2, "it waited for another connection's backlog");
+    futures_util::future::try_join_all(waiting).await.unwrap();
+    let last = Ticket::new(&busy).run(LONG, || RAN.load(Relaxed)).await;
+    assert_eq!(last.unwrap(), 12, "work ran for a caller who had left");
 }
 
 #[tokio::test]
-async fn a_job_runs_though_its_caller_waits_for_a_turn() {
-    let pool = Pool::start(1, &budget(0)).unwrap();
-    let (release, (sender, has_run)) = (occupy(&pool).await, tokio::sync::oneshot::channel());
-    let mut never_polled_again = Box::pin(pool.queue().run_step(move || sender.send(())));
-    assert!(poll!(&mut never_polled_again).is_pending());
+async fn an_admitted_call_is_never_refused_however_long_it_turns_out_to_be() {
+    static RAN: AtomicUsize = AtomicUsize::new(0);
+    let limits = one_thread();
+    let connection = limits.allowance();
+    let admitted = Ticket::new(&connection);
+    admitted.run(MEDIUM, || ()).await.unwrap();
+
+    let (release, mut waiting) = (occupy(&limits).await, Vec::new());
+    while let Ok(call) = queue(&connection, LONG, &RAN).await {
+        waiting.push(call);
+    }
+    let mut rest = Box::pin(admitted.run(LONG, || RAN.load(Relaxed)));
+    assert!(poll!(&mut rest).is_pending());
     drop(release);
-    has_run.await.unwrap();
+    assert_eq!(rest.await.unwrap(), BACKLOG);
 }
 
 #[tokio::test]
-async fn a_step_is_never_refused_and_a_panic_is_its_callers_alone() {
-    let queue = Pool::start(1, &budget(0)).unwrap().queue();
-    let failed = tokio::spawn(Arc::clone(&queue).run_step(|| panic!("on purpose"))).await;
-    assert!(failed.unwrap_err().is_panic());
-    let steps = (0..2 * BACKLOG).map(|_| Arc::clone(&queue).run_step(|| 1));
-    assert_eq!(futures_util::future::join_all(steps).await.iter().sum::<usize>(), 2 * BACKLOG);
+async fn long_calls_run_one_after_another_with_no_help_from_their_callers() {
+    let limits = one_thread();
+    let (release, (sender, mut steps)) =
+        (occupy(&limits).await, tokio::sync::mpsc::unbounded_channel());
+    let mut never_polled = Vec::new();
+    for call in 0..3 {
+        let (position, sender, mut left) =
+            (limits.allowance().flow.join(Lane::Long), sender.clone(), 3);
+        let result = position.run_steps(move || {
+            sender.send(call).unwrap();
+            left -= 1;
+            (left == 0).then_some(())
+        });
+        never_polled.push((position, result));
+    }
+    drop(release);
+    for expected in [0, 0, 0, 1, 1, 1, 2, 2, 2] {
+        assert_eq!(steps.recv().await, Some(expected));
+    }
+}
+
+#[test]
+fn a_flood_of_short_work_leaves_each_lane_its_share_and_an_idle_lane_saves_none_up() {
+    let mut lanes = Lanes::default();
+    let mut run = |newcomers: &[Lane], steps| {
+        for &lane in newcomers {
+            let key = lanes.key(lane, 0);
+            lanes.insert(key, Box::new(|| true));
+        }
+        let mut steps_by_lane = [0_i32; 4];
+        for _ in 0..steps {
+            let (key, job) = lanes.pop().unwrap();
+            lanes.charge(key.lane, Duration::from_millis(1));
+            lanes.insert(key, job);
+            steps_by_lane[key.lane as usize] += 1;
+        }
+        steps_by_lane
+    };
+    assert_eq!(run(&[Lane::Long], 1000), [0, 0, 1000, 0]);
+    let shares = run(&[Lane::Short, Lane::Medium, Lane::Games], 700);
+    let is_near = |(&steps, share): (&i32, i32)| (steps - share).abs() <= 1;
+    assert!(shares.iter().zip([400, 100, 100, 100]).all(is_near), "{shares:?}");
+}
+
+#[tokio::test]
+async fn a_panic_is_its_callers_alone() {
+    let connection = one_thread().allowance();
+    let ticket = Ticket::new(&connection);
+    let failed = tokio::spawn(async move { ticket.run(SHORT, || panic!("on purpose")).await });
+    assert!(failed.await.unwrap_err().is_panic());
+    assert_eq!(Ticket::new(&connection).run(SHORT, || 1).await.unwrap(), 1);
 }

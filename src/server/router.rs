@@ -1,6 +1,7 @@
 //! Hands one request message to the service of its RPC.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
@@ -17,6 +18,7 @@ use super::health::Health;
 use super::rpc::{Rpc, ServiceId};
 use super::shutdown::Signal;
 use super::{envelope, reflection};
+use crate::limits::Ticket;
 use crate::proto::DivisorGameServiceServer;
 use crate::service::GameService;
 
@@ -33,11 +35,17 @@ impl Router {
     }
 
     /// Calls `rpc` with one protobuf message. The client's headers stay with the protocol.
-    pub async fn route(&self, rpc: &Rpc, message: Bytes) -> Result<Responses> {
+    pub async fn route(
+        &self,
+        rpc: &Rpc,
+        message: Bytes,
+        ticket: &Arc<Ticket>,
+    ) -> Result<Responses> {
         let body = |message: &[u8]| Body::new(Full::from(envelope::wrap(0, message)));
         let request = |message: Bytes| {
             let mut request = Request::new(body(&message));
             *request.uri_mut() = rpc.path.clone();
+            request.extensions_mut().insert(Arc::clone(ticket));
             request
         };
         // Generated servers are always ready, so `poll_ready` is left out.

@@ -24,6 +24,13 @@ pub struct Solve {
     pub effort: Effort,
 }
 
+impl Solve {
+    /// What a batch asks about each of its boards.
+    pub fn plain(board: Board) -> Self {
+        Self { board, method: None, explain: false, effort: Effort::QUICK }
+    }
+}
+
 pub fn solve(request: proto::SolveRequest, table: &Table) -> Result<Solve, Error> {
     let board = board("n", request.n)?;
     let method = match known("method", request.method)? {

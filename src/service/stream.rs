@@ -13,9 +13,9 @@ use tokio::time::{sleep, timeout};
 use tonic::Status;
 
 use super::request::Play;
-use super::{GameService, response};
+use super::{GameService, response, work};
 use crate::game::{Move, NextMove};
-use crate::limits::{Allowance, Refusal, Reservation, scheduler};
+use crate::limits::{Allowance, Lane, Refusal, Reservation, scheduler};
 use crate::proto::PlayGameResponse;
 
 /// Moves are counted in runs of up to this many, since all cores share the counter.
@@ -23,6 +23,8 @@ const LONGEST_RUN: u64 = 256;
 /// Slow moves are played this many at a time, and so share a frame. With a frame for each, h2 would
 /// take a game that its client reads slowly for an attack.
 const MOVES_PER_STEP: u64 = 16;
+/// A move and the reply, which is all that a caller who plays a side asks for at a time.
+const MOVES_IN_FIRST_STEP: u64 = 2;
 /// How much longer a game pauses at most, once its client may have left.
 const LAST_PAUSE: Duration = Duration::from_secs(1);
 
@@ -34,7 +36,8 @@ pub struct GameStream {
     /// Slow moves that the pool is playing, and those that it has played.
     step: Option<BoxFuture<'static, Vec<Move>>>,
     played_ahead: std::vec::IntoIter<Move>,
-    allowance: Allowance,
+    has_stepped: bool,
+    allowance: Arc<Allowance>,
     /// The moves sent since they were last counted.
     run: u64,
     moves_sent: IntCounter,
@@ -51,7 +54,8 @@ impl GameStream {
             pause: None,
             step: None,
             played_ahead: Default::default(),
-            allowance: service.allowance.clone(),
+            has_stepped: false,
+            allowance: Arc::clone(&service.allowance),
             run: 0,
             moves_sent: service.moves_sent.clone(),
         })
@@ -75,15 +79,25 @@ impl GameStream {
         if !next.is_slow(table) {
             return Poll::Ready(next.play(table));
         }
-        let step = self.step.get_or_insert_with(|| {
-            let (replay, most) =
-                (self.play.replay.clone(), self.play.max_moves.min(MOVES_PER_STEP));
-            let play = move || replay.play_ahead(most as usize);
-            Box::pin(Arc::clone(&self.allowance.pool).run_step(play))
-        });
-        self.played_ahead = ready!(step.as_mut().poll(cx)).into_iter();
-        self.step = None;
+        let mut step = self.step.take().unwrap_or_else(|| self.next_step());
+        let Poll::Ready(moves) = step.as_mut().poll(cx) else {
+            self.step = Some(step);
+            return Poll::Pending;
+        };
+        self.played_ahead = moves.into_iter();
         Poll::Ready(self.played_ahead.next().expect("there is a next move"))
+    }
+
+    /// Has the pool play the next few moves. A game was admitted with its slot, so it needs no ticket.
+    fn next_step(&mut self) -> BoxFuture<'static, Vec<Move>> {
+        let replay = self.play.replay.clone();
+        // The first step queues like a unary call, so that one turn does not wait for whole games.
+        let (lane, moves) = match std::mem::replace(&mut self.has_stepped, true) {
+            false => (Lane::for_call_of(work::search(replay.effort())), MOVES_IN_FIRST_STEP),
+            true => (Lane::Games, MOVES_PER_STEP),
+        };
+        let moves = moves.min(self.play.max_moves) as usize;
+        Box::pin(self.allowance.flow.join(lane).run(move || replay.play_ahead(moves)))
     }
 
     fn end_run(&mut self) {
@@ -167,7 +181,8 @@ mod tests {
             };
             // This keeps the pool from answering before the game is polled.
             let (_release, released) = std::sync::mpsc::channel::<()>();
-            let mut busy = Box::pin(limits.allowance().pool.run_step(move || released.recv()));
+            let mut busy =
+                Box::pin(limits.allowance().flow.join(Lane::Short).run(move || released.recv()));
             assert!(futures_util::poll!(&mut busy).is_pending());
             assert_eq!(scheduler::Scheduler::new().run(moves_too_many).await, expected);
         }

@@ -1,9 +1,25 @@
 //! Who goes first, in the order of the server's own log. The benchmark shows how long each waits.
 
-use divisor_game::proto::{SolveMethod, SolveRequest, Strategy};
+use divisor_game::proto::{
+    BatchSolveRequest, ListMovesRequest, PlayGameRequest, SolveMethod, SolveRequest, Strategy,
+};
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use prost::Message;
+use tonic::Code;
 
 use crate::harness::*;
-use crate::raw::{Http2, framed};
+use crate::raw::{self, GZIP, Http2, frame, framed, padded_gzip};
+
+const FAR: i64 = 20_000_000;
+
+/// A server with one thread for heavy work, which logs each call as it ends.
+async fn logging_server() -> Server {
+    Server::spawn(program(BINARY).arg("--threads=1").env("RUST_LOG", "divisor_game=debug")).await
+}
+
+fn far_batch(count: usize) -> Vec<u8> {
+    framed(&BatchSolveRequest { numbers: vec![i64::MAX; count] })
+}
 
 fn search(n: i64) -> Vec<u8> {
     framed(&SolveRequest { method: SolveMethod::MemoizedSearch.into(), ..solve(n) })
@@ -53,5 +69,99 @@ async fn a_search_passes_batches_that_fill_the_pool() {
     for _ in 0..20 {
         client.solve(solve(i64::MAX)).await.unwrap();
         assert!(!server.log_line("peer=").await.contains("BatchSolve"));
+    }
+}
+
+#[tokio::test]
+async fn every_kind_of_short_call_passes_long_ones_even_on_its_own_connection() {
+    let advice = SolveRequest { look_ahead: true, ..solve(i64::MAX) };
+    let long_game = PlayGameRequest { max_moves: 1, ..game_of(i64::MAX, Strategy::Lookahead) };
+    let turn =
+        PlayGameRequest { alice_strategy: Strategy::Caller.into(), opening: vec![2], ..game(FAR) };
+    let short_calls = [
+        ("Solve", framed(&solve(FAR))),
+        ("ListMoves", framed(&ListMovesRequest { n: FAR, ..Default::default() })),
+        ("BatchSolve", far_batch(8)),
+        ("PlayGame", framed(&turn)),
+    ];
+    for (method, long) in [("Solve", framed(&advice)), ("PlayGame", framed(&long_game))] {
+        let mut server = logging_server().await;
+        let (mut connection, mut calls) = (Http2::connect(server.address).await, Vec::new());
+        for _ in 0..250 {
+            calls.push(connection.start(method, &[], long.clone()).await);
+        }
+        for (method, short) in short_calls.clone() {
+            calls.push(connection.start(method, &[("x-request-id", "short")], short).await);
+        }
+        let (mut short, mut long) = (0, 0);
+        while short < short_calls.len() {
+            let line = server.log_line("DEBUG call").await;
+            assert!(line.contains("OK"), "{line}");
+            *(if line.contains("short") { &mut short } else { &mut long }) += 1;
+        }
+        assert!(long < 125, "they waited behind {long} calls of {method}");
+    }
+}
+
+#[tokio::test]
+async fn long_batches_finish_in_the_order_in_which_they_came() {
+    let mut server = logging_server().await;
+    let (sizes, mut calls) = (["1500", "700", "300"], Vec::new());
+    for size in sizes {
+        let mut connection = Http2::connect(server.address).await;
+        let batch = far_batch(size.parse().unwrap());
+        calls.push(connection.start("BatchSolve", &[("x-request-id", size)], batch).await);
+        // Once this later call is answered, the batch has arrived.
+        connection.call("BatchSolve", &[], far_batch(0)).await;
+    }
+    for size in sizes {
+        let mut line = String::new();
+        while !line.contains("request_id") {
+            line = server.log_line("DEBUG call").await;
+        }
+        assert!(line.contains(&format!("request_id=\"{size}\"")), "{size}: {line}");
+    }
+}
+
+#[tokio::test]
+async fn past_the_backlog_a_long_call_is_refused_at_once_and_a_short_one_still_gets_in() {
+    let server = Server::start("--threads 1").await;
+    let (mut connections, mut responses) = (Vec::new(), FuturesUnordered::new());
+    for _ in 0..5 {
+        let mut connection = Http2::connect(server.address).await;
+        for _ in 0..250 {
+            let batch = BatchSolveRequest { numbers: slow_batch().numbers[..1000].to_vec() };
+            responses.push(connection.start("BatchSolve", &[], framed(&batch)).await.0);
+        }
+        connections.push(connection);
+    }
+    let refusal = raw::finish(soon(responses.next()).await.unwrap().unwrap()).await.1;
+    assert_error(&refusal, Code::ResourceExhausted, "TOO_MUCH_WORK");
+    assert_limit(&refusal, 1024);
+
+    let mut short_calls = Vec::new();
+    for _ in 0..5 {
+        short_calls.push(connections[0].start("Solve", &[], framed(&solve(FAR))).await);
+    }
+    for (response, _) in short_calls {
+        assert_eq!(raw::finish(soon(response).await.unwrap()).await.1.code(), Code::Ok);
+    }
+}
+
+#[tokio::test]
+async fn padded_gzip_is_unpacked_in_the_pool_and_not_by_its_worker() {
+    let mut server = logging_server().await;
+    let (mut connection, mut calls) = (Http2::connect(server.address).await, Vec::new());
+    let advice = framed(&SolveRequest { look_ahead: true, ..solve(i64::MAX) });
+    for _ in 0..100 {
+        calls.push(connection.start("Solve", &[], advice.clone()).await);
+    }
+    let padded = frame(true, &padded_gzip(&solve(12).encode_to_vec(), 50_000));
+    assert_eq!(connection.call("Solve", GZIP, padded).await.code(), Code::Ok);
+    for _ in 0..100 {
+        assert!(
+            !server.log_line("DEBUG call").await.contains("board=12"),
+            "it passed the pool's queue"
+        );
     }
 }

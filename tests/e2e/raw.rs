@@ -41,7 +41,17 @@ pub fn gzipped(bytes: &[u8]) -> Vec<u8> {
     frame(true, &encoder.finish().unwrap())
 }
 
+/// `bytes` in gzip, after about `padding` bytes of empty deflate blocks.
+pub fn padded_gzip(bytes: &[u8], padding: usize) -> Vec<u8> {
+    // Four blocks with the fixed codes of RFC 1951, of ten bits each.
+    let empty_blocks = [0x02, 0x08, 0x20, 0x80, 0x00];
+    let gzip = &gzipped(bytes)[5..];
+    let (header, rest) = gzip.split_at(10);
+    [header, &empty_blocks.repeat(padding / 5), rest].concat()
+}
+
 /// An HTTP/2 connection that grants each stream 64 KiB until it is read.
+#[derive(Clone)]
 pub struct Http2(SendRequest<Bytes>);
 
 impl Http2 {

@@ -2,7 +2,8 @@ use proptest::prelude::*;
 
 use super::{any_board, board, naive, plain, seeded, table};
 use crate::game::Strategy::{Lookahead, Optimal};
-use crate::game::{Player, best_take, ranked_moves};
+use crate::game::ranking::best_take;
+use crate::game::{Player, ranked_moves};
 
 #[test]
 fn in_the_table_it_is_optimal() {

@@ -1,6 +1,7 @@
 use super::{board, naive, table};
+use crate::game::ranking::best_take;
 use crate::game::{
-    self, BeyondLimit, Board, Player, Solution, SolveMethod, Table, best_take, explain,
+    self, BeyondLimit, Board, Effort, Player, Solution, SolveMethod, Table, explain,
 };
 
 const METHODS: [SolveMethod; 3] = [SolveMethod::Table, SolveMethod::Parity, SolveMethod::Search];
@@ -10,7 +11,8 @@ fn solve(
     board: Board,
     method: Option<SolveMethod>,
 ) -> Result<Solution, BeyondLimit> {
-    game::solve(table, board, method, best_take(table, board))
+    method.map_or(Ok(()), |method| method.check_reach(table, board))?;
+    Ok(game::solve(table, board, method, Effort::QUICK))
 }
 
 #[test]

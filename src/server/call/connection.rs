@@ -24,7 +24,7 @@ pub struct ServerState {
 
 pub struct Connection {
     pub peer: SocketAddr,
-    pub allowance: Allowance,
+    pub allowance: Arc<Allowance>,
     pub metrics: Arc<Metrics>,
     pub shutdown: Signal,
     pub(super) small_calls_account: Arc<Account>,
@@ -45,7 +45,7 @@ impl Connection {
         let allowance = limits.allowance();
         let game = GameService {
             table: Arc::clone(table),
-            allowance: allowance.clone(),
+            allowance: Arc::clone(&allowance),
             moves_sent: metrics.moves_sent.clone(),
         };
         Arc::new(Self {

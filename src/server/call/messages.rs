@@ -72,18 +72,17 @@ impl Reply {
     }
 }
 
-impl Payload {
-    pub(super) fn decompress(self, translator: impl Translate) -> Result<Bytes> {
-        // Clients send an empty message as it is, whatever their header says.
-        if !self.is_gzipped || self.bytes.is_empty() {
-            return Ok(self.bytes);
-        }
-        let mut message = Vec::new();
-        let mut decoder = MultiGzDecoder::new(&*self.bytes).take(MAX_REQUEST_BYTES as u64 + 1);
-        match decoder.read_to_end(&mut message) {
-            Ok(..=MAX_REQUEST_BYTES) => Ok(message.into()),
-            Ok(_) => Err(Error::RequestInflatesTooFar.into()),
-            Err(cause) => Err(translator.malformed(&format!("the message is not gzip: {cause}"))),
-        }
+pub(super) fn gunzip(gzip: &[u8], translator: impl Translate) -> Result<Bytes> {
+    // Clients send an empty message as it is, whatever their header says.
+    if gzip.is_empty() {
+        return Ok(Bytes::new());
+    }
+    let mut message = Vec::new();
+    let mut decoder = MultiGzDecoder::new(gzip).take(MAX_REQUEST_BYTES as u64 + 1);
+    match decoder.read_to_end(&mut message) {
+        // The budget is charged for the length, so no spare capacity may stay.
+        Ok(..=MAX_REQUEST_BYTES) => Ok(message.into_boxed_slice().into()),
+        Ok(_) => Err(Error::RequestInflatesTooFar.into()),
+        Err(cause) => Err(translator.malformed(&format!("the message is not gzip: {cause}"))),
     }
 }

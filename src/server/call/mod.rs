@@ -14,6 +14,7 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::OptionFuture;
@@ -24,17 +25,24 @@ use tokio::time::{Instant, sleep_until};
 use tonic::{Code, Result, Status};
 
 pub use self::connection::{Connection, ServerState};
+use self::messages::gunzip;
 pub use self::messages::{Input, Part, Payload, Reply, Requests, Translate};
 pub use self::permit::{Chunk, Permit};
 use super::observe::Record;
 use super::router::Responses;
 use super::rpc::{Class, Rpc};
 use super::shutdown::Phase;
-use crate::limits::{Allowance, estimates};
+use crate::limits::{Ticket, Work, estimates};
 use crate::service::Error;
 
 /// Decoding a longer or a compressed request takes too long for a call to run inline.
 const MAX_INLINE_BYTES: usize = 128;
+/// Padding can make gzip cost far more for each byte than its output would suggest. Up to this
+/// size, the worst of it fits in a turn.
+const MAX_LIGHT_GZIP_BYTES: usize = 1 << 10;
+/// About what the largest requests take to decode. None is counted as short, since it may turn out
+/// to be a batch that takes seconds.
+const DECODING_TIME: Duration = Duration::from_millis(5);
 
 struct Call<T> {
     connection: Arc<Connection>,
@@ -84,7 +92,7 @@ pub fn admit<T: Translate, S: Requests>(
         if call.rpc.streams {
             return call.stream(input).await;
         }
-        let respond = |responses| call.respond(responses);
+        let respond = |responses, ticket| call.respond(responses, ticket);
         let response = call.run(pin!(call.serve(input.messages, respond))).await;
         call.record.end(response.as_ref().err());
         Reply::whole(response, Some(call.permit))
@@ -127,16 +135,17 @@ impl<T: Translate> Call<T> {
     async fn serve<R, F: Future<Output = Result<R>>>(
         &self,
         mut requests: impl Requests,
-        respond: impl FnOnce(Responses) -> F,
+        respond: impl FnOnce(Responses, Arc<Ticket>) -> F,
     ) -> Result<R> {
         let request = self.receive(&mut requests).await?;
         let is_inline =
             self.inline.is_some() && !request.is_gzipped && request.bytes.len() <= MAX_INLINE_BYTES;
         let work = pin!(async {
-            let responses = self.route(request).await?;
+            let ticket = Ticket::new(&self.connection.allowance);
+            let responses = self.route(request, &ticket).await?;
             // This gives back the memory of the request.
             drop(requests);
-            respond(responses).await
+            respond(responses, ticket).await
         });
         if is_inline { work.await } else { self.connection.scheduler.run(work).await }
     }
@@ -154,41 +163,63 @@ impl<T: Translate> Call<T> {
     }
 
     /// Step 3: decodes the request, and hands it to its service.
-    async fn route(&self, request: Payload) -> Result<Responses> {
-        let message = self.translate(request.decompress(self.translator)?, T::decode).await?;
+    async fn route(&self, request: Payload, ticket: &Arc<Ticket>) -> Result<Responses> {
+        let message = self.decode(request, ticket).await?;
         self.record.note_request(&message);
-        self.connection.router.route(self.rpc, message).await.map_err(|status| {
+        self.connection.router.route(self.rpc, message, ticket).await.map_err(|status| {
             // tonic's own internal error, unlike ours, means that the message is not protobuf.
             let is_malformed = status.code() == Code::Internal && Error::behind(&status).is_none();
             if is_malformed { self.translator.malformed(status.message()) } else { status }
         })
     }
 
+    /// Undoes gzip and then the codec. Either is heavy work if its input is large.
+    async fn decode(&self, request: Payload, ticket: &Ticket) -> Result<Bytes> {
+        let Self { translator, rpc, .. } = *self;
+        let Payload { bytes: mut message, is_gzipped } = request;
+        let decoding = |is_heavy, result_bytes| match is_heavy {
+            true => Work { time: DECODING_TIME, result_bytes },
+            false => Work::LIGHT,
+        };
+        if is_gzipped {
+            let work = decoding(message.len() > MAX_LIGHT_GZIP_BYTES, estimates::GUNZIP_BYTES);
+            message =
+                self.translate(ticket, work, message, move |it| gunzip(&it, translator)).await?;
+        }
+        let work = decoding(translator.is_heavy(message.len()), 2 * message.len());
+        self.translate(ticket, work, message, move |it| Ok(translator.decode(rpc, it)?)).await
+    }
+
     /// Step 4: encodes the one response.
-    async fn respond(&self, mut responses: Responses) -> Result<Bytes> {
+    async fn respond(&self, mut responses: Responses, ticket: Arc<Ticket>) -> Result<Bytes> {
+        let Self { translator, rpc, .. } = *self;
         let response = responses.try_next().await?.unwrap_or_default();
         // This frees the encoder's buffers, which the budget does not know of.
         drop(responses);
-        let encode = |translator: T, rpc: &_, mut whole| Ok(translator.encode(rpc, &mut whole));
-        let response = self.translate(response, encode).await?;
+        // It is too late to admit a light call now, but its answer is never large. A heavy one
+        // asks for no more time, and so stays in its lane.
+        let work = match translator.is_heavy(response.len()) && ticket.is_admitted() {
+            true => Work { result_bytes: estimates::json_bytes(response.len()), ..Work::LIGHT },
+            false => Work::LIGHT,
+        };
+        let encode = move |mut whole| Ok(translator.encode(rpc, &mut whole));
+        let response = self.translate(&ticket, work, response, encode).await?;
         self.permit.add_unwritten(response.len())?;
         Ok(response)
     }
 
-    /// Runs `step` here, or in the pool if the message makes it heavy work.
+    /// Runs `step` on `message`, and pays for the message while it waits for the pool.
     async fn translate(
         &self,
+        ticket: &Ticket,
+        work: Work,
         message: Bytes,
-        step: fn(T, &Rpc, Bytes) -> Result<Bytes, Error>,
-    ) -> Result<Bytes, Error> {
-        let Self { translator, rpc, .. } = *self;
-        if !translator.is_heavy(message.len()) {
-            return step(translator, rpc, message);
+        step: impl FnOnce(Bytes) -> Result<Bytes> + Send + 'static,
+    ) -> Result<Bytes> {
+        if work == Work::LIGHT {
+            return step(message);
         }
-        let Allowance { account, pool, .. } = &self.connection.allowance;
-        let _queued = account.reserve(message.len())?;
-        let result_bytes = estimates::json_bytes(message.len());
-        // Boxed, so that the future of a light call stays small.
-        Box::pin(pool.run(result_bytes, move || step(translator, rpc, message))).await?
+        let _queued = self.connection.allowance.account.reserve(message.len())?;
+        ticket.run(work, move || step(message)).await?
     }
 }

@@ -10,6 +10,7 @@ use tokio::sync::mpsc;
 use tonic::{Result, Status};
 
 use super::{Call, Input, Part, Reply, Requests, Translate};
+use crate::limits::Ticket;
 use crate::limits::estimates::{QUEUED_REQUEST_BYTES, STREAM_BYTES};
 use crate::server::router::Responses;
 use crate::server::rpc::Class;
@@ -44,7 +45,8 @@ impl<T: Translate> Call<T> {
                 if input.is_stream {
                     return Box::pin(self.serve_each(input.messages, &parts)).await;
                 }
-                let respond = |responses| self.respond_in_chunks(responses, &parts);
+                // A game does not keep its ticket, since its slot has admitted it.
+                let respond = |responses, _ticket| self.respond_in_chunks(responses, &parts);
                 self.serve(input.messages, respond).await
             });
             tokio::select! {
@@ -72,8 +74,11 @@ impl<T: Translate> Call<T> {
         };
         let answer = async {
             while let Some((request, _memory)) = queue.recv().await {
-                let work =
-                    async { self.respond_in_chunks(self.route(request).await?, parts).await };
+                let work = async {
+                    let responses =
+                        self.route(request, &Ticket::new(&self.connection.allowance)).await?;
+                    self.respond_in_chunks(responses, parts).await
+                };
                 self.connection.scheduler.run(work).await?;
             }
             Ok(())

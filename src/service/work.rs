@@ -1,0 +1,55 @@
+//! How much work each request asks for. The times are those of a release build, and need only be
+//! right to within a few times.
+
+use std::time::Duration;
+
+use super::request::{List, Solve};
+use crate::game::{Board, Effort, SolveMethod, Table};
+use crate::limits::{Work, estimates};
+
+const QUICK_SEARCH: Duration = Duration::from_micros(200);
+const LONG_SEARCH: Duration = Duration::from_millis(6);
+/// To visit a board in the memoized search, or to answer one from the table.
+const PER_BOARD: Duration = Duration::from_nanos(400);
+/// To rank one move.
+const PER_MOVE: Duration = Duration::from_nanos(60);
+
+/// A memoized search up to here takes as long as a few plain calls, so it may run inline.
+const LIGHT_SEARCH: i64 = 50;
+// A list or a batch up to here fits in a turn, even with its answer in JSON.
+const LIGHT_LIST: i64 = 1_000_000;
+const LIGHT_BATCH: usize = 256;
+
+pub fn solve(asked: &Solve, table: &Table) -> Work {
+    let mut time = if table.has(asked.board) { Duration::ZERO } else { search(asked.effort) };
+    if asked.method == Some(SolveMethod::Search) && asked.board.get() > LIGHT_SEARCH {
+        time += PER_BOARD * asked.board.get() as u32;
+    }
+    // Its small answer is part of what every call is charged.
+    Work { time, ..Work::LIGHT }
+}
+
+pub fn list(asked: &List, table: &Table) -> Work {
+    if table.has(asked.board) && asked.board.get() <= LIGHT_LIST {
+        return Work::LIGHT;
+    }
+    Work {
+        time: QUICK_SEARCH + PER_MOVE * asked.board.rough_take_count(),
+        result_bytes: estimates::items_bytes(asked.places.len()),
+    }
+}
+
+pub fn batch(boards: &[Board], table: &Table) -> Work {
+    let past_table = boards.iter().filter(|&&board| !table.has(board)).count();
+    if past_table == 0 && boards.len() <= LIGHT_BATCH {
+        return Work::LIGHT;
+    }
+    Work {
+        time: QUICK_SEARCH * past_table as u32 + PER_BOARD * boards.len() as u32,
+        result_bytes: estimates::items_bytes(boards.len()),
+    }
+}
+
+pub fn search(effort: Effort) -> Duration {
+    if effort == Effort::LONG { LONG_SEARCH } else { QUICK_SEARCH }
+}
