@@ -31,7 +31,7 @@ pub async fn measure(report: &mut Report) -> anyhow::Result<()> {
         if label == "ours" {
             report.add("The slowest short call under load, in long searches", [wait], AtMost(5.0));
             report.add("Of 16 batches with time for ten, finished", [finished], AtLeast(6.0));
-            report.add("JSON batches with 2,048 callers, over 512", [many / few], AtLeast(0.1));
+            report.add("JSON batches with 2,048 callers, over 512", [many / few], AtLeast(0.5));
         }
     }
     Ok(())

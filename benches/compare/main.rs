@@ -87,7 +87,6 @@ async fn main() -> anyhow::Result<()> {
             fairness::measure_mix().await?;
             heavy::measure(&mut report).await?;
         }
-        Some("heavy") => heavy::measure(&mut report).await?,
         Some("memory") => memory::measure(&mut report).await?,
         Some("verify") => table::verify()?,
         Some("bare-tonic") => bare_tonic::serve().await?,

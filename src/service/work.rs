@@ -16,7 +16,7 @@ const PER_MOVE: Duration = Duration::from_nanos(60);
 
 /// A memoized search up to here takes as long as a few plain calls, so it may run inline.
 const LIGHT_SEARCH: i64 = 50;
-// A list or a batch up to here fits in a turn, even with its answer in JSON.
+// A list or a batch up to here fits in a turn, and its answer is a few kilobytes.
 const LIGHT_LIST: i64 = 1_000_000;
 const LIGHT_BATCH: usize = 256;
 
