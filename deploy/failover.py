@@ -24,7 +24,7 @@ from divisorgame.v1.divisor_game_pb2_grpc import DivisorGameServiceStub
 HERE = Path(__file__).parent
 GAMES = 8
 CALLERS = 4
-PATIENCE = 60
+TIMEOUT = 60
 SERVICE = "/divisorgame.v1.DivisorGameService"
 TCP_BALANCER = """
 listen replicas
@@ -66,7 +66,7 @@ def start_proxy(stack: ExitStack, config: Path, first: str, second: str) -> str:
 def connect(stack: ExitStack, address: str) -> DivisorGameServiceStub:
     options = [("grpc.service_config", (HERE / "service-config.json").read_text())]
     channel = stack.enter_context(grpc.insecure_channel(address, options))
-    grpc.channel_ready_future(channel).result(PATIENCE)
+    grpc.channel_ready_future(channel).result(TIMEOUT)
     return DivisorGameServiceStub(channel)
 
 
@@ -88,12 +88,12 @@ def watch(
     events: list[pb.PlayGameResponse] = []
     for breaks in range(5):
         try:
-            for event in client.PlayGame(request, timeout=PATIENCE):
+            for event in client.PlayGame(request, timeout=TIMEOUT):
                 events.append(event)
                 if event.HasField("move"):
                     request.resume_after.CopyFrom(event.move)
                     if event.move.number == 5:
-                        under_way.wait(PATIENCE)
+                        under_way.wait(TIMEOUT)
             return events, breaks
         except grpc.RpcError as error:
             if error.code() == grpc.StatusCode.INVALID_ARGUMENT:
@@ -103,11 +103,23 @@ def watch(
 
 def keep_solving(client: DivisorGameServiceStub, done: threading.Event) -> int:
     """Calls with no retries but those of the service config. Returns how many it made."""
-    n, deadline = 0, time.monotonic() + PATIENCE
+    n, deadline = 0, time.monotonic() + TIMEOUT
     while not done.is_set() and time.monotonic() < deadline:
         n += 1
         assert client.Solve(pb.SolveRequest(n=n), timeout=10).alice_wins == (n % 2 == 0)
     return n
+
+
+def keep_solving_in_json(front: str, done: threading.Event) -> int:
+    """Calls over HTTP/1.1 with no retries at all. Returns how many it made."""
+    calls, deadline = 0, time.monotonic() + TIMEOUT
+    with closing(HTTPConnection(front, timeout=TIMEOUT)) as connection:
+        while not done.is_set() and time.monotonic() < deadline:
+            answer = post(connection, "Solve", "json", b'{"n": 4}').read()
+            assert b"PLAYER_ALICE" in answer, answer
+            calls += 1
+    assert calls > 0
+    return calls
 
 
 def check_failover(binary: str, how: signal.Signals) -> None:
@@ -116,18 +128,19 @@ def check_failover(binary: str, how: signal.Signals) -> None:
         survivor, second = start_replica(stack, binary)
         front = start_proxy(stack, HERE / "haproxy.cfg", first, second)
         client, direct = connect(stack, front), connect(stack, second)
-        pool = stack.enter_context(ThreadPoolExecutor(GAMES + CALLERS))
+        pool = stack.enter_context(ThreadPoolExecutor(GAMES + 2 * CALLERS))
         under_way, done = threading.Barrier(GAMES + 1), threading.Event()
         stack.callback(done.set)
 
         # The games go first, so that round robin gives each replica half of them.
         games = [pool.submit(watch, client, seed, under_way) for seed in range(GAMES)]
-        under_way.wait(PATIENCE)
+        under_way.wait(TIMEOUT)
         callers = [pool.submit(keep_solving, client, done) for _ in range(CALLERS)]
+        callers += [pool.submit(keep_solving_in_json, front, done) for _ in range(CALLERS)]
         for n in range(1, 200):
             client.Solve(pb.SolveRequest(n=n), timeout=10)
         victim.send_signal(how)
-        assert victim.wait(PATIENCE) == (0 if how == signal.SIGTERM else -how)
+        assert victim.wait(TIMEOUT) == (0 if how == signal.SIGTERM else -how)
 
         results = [future.result() for future in games]
         done.set()
@@ -139,8 +152,8 @@ def check_failover(binary: str, how: signal.Signals) -> None:
         print(f"{how.name}: {calls} calls answered; {GAMES} games whole, {broken} of them resumed")
 
         survivor.kill()
-        survivor.wait(PATIENCE)
-        error = client.Solve.future(pb.SolveRequest(n=1), timeout=PATIENCE).exception()
+        survivor.wait(TIMEOUT)
+        error = client.Solve.future(pb.SolveRequest(n=1), timeout=TIMEOUT).exception()
         assert "no replica is available" in str(error), error
 
 
@@ -148,7 +161,7 @@ def open_idle_games(client: DivisorGameServiceStub, count: int) -> Sequence[obje
     """The games stay open for as long as the result is kept."""
     idle = pb.PlayGameRequest(n=1000)
     idle.pace.FromSeconds(60)
-    games = [client.PlayGame(idle, timeout=PATIENCE) for _ in range(count)]
+    games = [client.PlayGame(idle, timeout=TIMEOUT) for _ in range(count)]
     assert all(next(game).HasField("started") for game in games)
     return games
 
@@ -167,7 +180,7 @@ def check_large_requests(binary: str) -> None:
         first, second = (start_replica(stack, binary)[1] for _ in range(2))
         client = connect(stack, start_proxy(stack, HERE / "haproxy.cfg", first, second))
         token = "x" * 60_000
-        client.Solve(pb.SolveRequest(n=4), timeout=PATIENCE, metadata=(("authorization", token),))
+        client.Solve(pb.SolveRequest(n=4), timeout=TIMEOUT, metadata=(("authorization", token),))
         for _ in range(20):
             call = client.BatchSolve.future(pb.BatchSolveRequest(numbers=[2**62] * 200_000))
             assert call.code() == grpc.StatusCode.OUT_OF_RANGE, call.exception()
@@ -211,7 +224,7 @@ def check_scale_up(binary: str) -> None:
         start_replica(
             stack, binary, DIVISOR_GAME_LISTEN=second, DIVISOR_GAME_METRICS_LISTEN=metrics
         )
-        calls, end = 0, time.monotonic() + PATIENCE
+        calls, end = 0, time.monotonic() + TIMEOUT
         while not has_solved(metrics):
             assert time.monotonic() < end, "the new replica got no call"
             client.Solve(pb.SolveRequest(n=4), timeout=10)
@@ -236,7 +249,7 @@ def start_nginx(stack: ExitStack, replica: str, prefix: str = "") -> str:
     (folder / "nginx.conf").write_text(f"events {{}} http {{ access_log off; {site} }}")
     options = f"daemon off; master_process off; pid {folder}/pid;"
     start(stack, ["nginx", "-e", "stderr", "-c", f"{folder}/nginx.conf", "-g", options])
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     # nginx writes this file once it listens.
     while not (folder / "pid").exists():
         assert time.monotonic() < deadline, "nginx did not start"
@@ -249,23 +262,15 @@ def post(connection: HTTPConnection, method: str, kind: str, body: bytes) -> HTT
     return connection.getresponse()
 
 
-def solve_over_http(front: str, seconds: float) -> int:
-    calls, end = 0, time.monotonic() + seconds
-    with closing(HTTPConnection(front, timeout=PATIENCE)) as connection:
-        while time.monotonic() < end:
-            answer = post(connection, "Solve", "json", b'{"n": 4}').read()
-            assert b"PLAYER_ALICE" in answer, answer
-            calls += 1
-    return calls
-
-
 def check_nginx(binary: str) -> None:
     """Ageing connections lose no call, streams are not held back, and a cut one shows."""
     with ExitStack() as stack:
         replica, address = start_replica(stack, binary, DIVISOR_GAME_MAX_CONNECTION_AGE="200ms")
         front = start_nginx(stack, address)
+        done = threading.Event()
+        threading.Timer(4, done.set).start()
         with ThreadPoolExecutor(CALLERS) as pool:
-            calls = sum(pool.map(solve_over_http, [front] * CALLERS, [4] * CALLERS))
+            calls = sum(pool.map(keep_solving_in_json, [front] * CALLERS, [done] * CALLERS))
 
         idle = pb.PlayGameRequest(n=1000)
         idle.pace.FromSeconds(60)

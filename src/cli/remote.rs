@@ -18,7 +18,7 @@ use crate::pem::PemFile;
 use crate::typed::quote;
 
 /// How long a connection, a handshake or a ping may go unanswered.
-pub const PATIENCE: Duration = Duration::from_secs(3);
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// gRFC A8's floor. Servers and relays punish a client that pings more often.
 const PING: Duration = Duration::from_secs(10);
@@ -58,9 +58,9 @@ impl Remote {
         parts.scheme = Some(if secure { Scheme::HTTPS } else { Scheme::HTTP });
         parts.path_and_query = Some("/".parse()?);
         let mut endpoint = Endpoint::from(Uri::from_parts(parts)?)
-            .connect_timeout(PATIENCE)
+            .connect_timeout(ANSWER_TIMEOUT)
             .http2_keep_alive_interval(PING)
-            .keep_alive_timeout(PATIENCE);
+            .keep_alive_timeout(ANSWER_TIMEOUT);
         if secure {
             endpoint = endpoint.tls_config(self.tls(server)?)?;
         }
@@ -74,7 +74,7 @@ impl Remote {
             tracing::subscriber::set_default(warnings.without_time().with_target(false).finish());
         // A certificate names an IPv6 address without the URL's brackets.
         let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
-        let config = ClientTlsConfig::new().domain_name(host).timeout(PATIENCE);
+        let config = ClientTlsConfig::new().domain_name(host).timeout(ANSWER_TIMEOUT);
         let config = match &self.ca_cert {
             Some(path) => config.trust_anchors(PemFile::read(path)?.roots(0)?.roots),
             None => config.with_native_roots(),

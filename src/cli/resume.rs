@@ -44,9 +44,9 @@ impl ResumingGame {
     /// The next event of the unbroken game, or `None` at its end.
     pub async fn next(&mut self) -> Result<Option<Event>, Failure> {
         let mut last_failure = lost("the stream fell silent");
-        let (mut patience, mut retry) = (self.pace + GIVE_UP_AFTER, FIRST_RETRY);
+        let (mut time_left, mut retry) = (self.pace + GIVE_UP_AFTER, FIRST_RETRY);
         loop {
-            match within(&mut patience, self.read()).await {
+            match within(&mut time_left, self.read()).await {
                 Some(Ok(event)) => return Ok(event),
                 Some(Err(status)) if status.code() == Code::InvalidArgument => {
                     return Err(Failure::Refused(status));
@@ -58,8 +58,8 @@ impl ResumingGame {
                 eprintln!("The stream broke; trying to resume for up to {GIVE_UP_AFTER:?}.");
             }
             // A resumed stream sends its first move at once, whatever the pace.
-            patience = patience.min(GIVE_UP_AFTER).saturating_sub(retry);
-            if patience.is_zero() {
+            time_left = time_left.min(GIVE_UP_AFTER).saturating_sub(retry);
+            if time_left.is_zero() {
                 return Err(Failure::Overdue(last_failure));
             }
             sleep(retry).await;
@@ -92,14 +92,14 @@ impl ResumingGame {
     }
 }
 
-/// Waits for `work`, and takes the time off `patience`. It counts in short steps, so that the time
+/// Waits for `work`, and takes the time off `time_left`. It counts in short steps, so that the time
 /// for which the process was suspended, as by Ctrl-Z, counts as one.
-async fn within<T>(patience: &mut Duration, work: impl Future<Output = T>) -> Option<T> {
+async fn within<T>(time_left: &mut Duration, work: impl Future<Output = T>) -> Option<T> {
     let mut work = pin!(work);
-    while !patience.is_zero() {
-        let (step, start) = (LONGEST_RETRY.min(*patience), Instant::now());
+    while !time_left.is_zero() {
+        let (step, start) = (LONGEST_RETRY.min(*time_left), Instant::now());
         let outcome = timeout(step, &mut work).await;
-        *patience -= step.min(start.elapsed());
+        *time_left -= step.min(start.elapsed());
         if let Ok(done) = outcome {
             return Some(done);
         }
@@ -139,7 +139,7 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_suspension_uses_up_no_patience_and_silence_is_not_the_servers_word() {
+    async fn a_suspension_uses_up_no_time_and_silence_is_not_the_servers_word() {
         let suspend = async {
             sleep(FIRST_RETRY).await;
             tokio::time::advance(Duration::from_secs(1000)).await;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::ranking::best_take;
-use super::{Board, Effort, IllegalTake, Move, Player, Strategy, Table};
+use super::{Board, IllegalTake, Move, Player, Strategy, Table};
 
 /// A first board, and takes that are legal from it in turn.
 #[derive(Clone, Debug)]
@@ -101,10 +101,8 @@ impl Replay {
         &self.table
     }
 
-    /// The most effort that a move of this game may take.
-    pub fn effort(&self) -> Effort {
-        let Players { alice, bob, .. } = self.players;
-        if [alice, bob].contains(&Some(Strategy::Lookahead)) { Effort::LONG } else { Effort::QUICK }
+    pub fn players(&self) -> Players {
+        self.players
     }
 
     /// The next event, if that is a move. Once played, it is given to [`Self::advance`].

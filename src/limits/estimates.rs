@@ -10,12 +10,10 @@ const KIB: usize = 1024;
 pub const THREAD_BYTES: usize = 12 * KIB * KIB;
 
 /// An HTTP/2 connection measured 24 KiB after one call, with its two 16 KiB buffers barely used.
+/// What long headers or reset streams can add is not charged. The sizing rule has a term for it.
 pub const CONNECTION_BYTES: usize = 48 * KIB;
 /// TLS measured 9 KiB more, and rustls may come to buffer a 16 KiB record each way.
 pub const TLS_BYTES: usize = 32 * KIB;
-/// The most that half-sent headers add to a connection's buffers, which double as they grow.
-/// A connection with 64 KiB of them measured 84 KiB.
-pub const UNPARSED_BYTES: usize = 128 * KIB;
 /// h2 keeps room for as many calls as a connection ever had open. Each measured 1.3 KiB.
 pub const CALL_STATE_BYTES: usize = 1536;
 
@@ -26,8 +24,9 @@ pub const CALL_BYTES: usize = 18 * KIB;
 pub const SMALL_CALL_BYTES: usize = 8 * KIB;
 /// An unread `Solve` measured 4 KiB: its task, and its state in hyper and h2.
 pub const RESPONSE_OVERHEAD_BYTES: usize = 4 * KIB;
-/// An unread game measured 23 KiB, most of it one chunk from the codec.
-pub const STREAM_BYTES: usize = 28 * KIB;
+/// An unread game measured 23 KiB, most of it one chunk from the codec. This covers the most that a
+/// game can leave unwritten, even in base64, so none is refused memory once it has begun.
+pub const STREAM_BYTES: usize = 29 * KIB;
 /// A request that waits behind another on its stream, beside its bytes: the size of its entry in
 /// the queue, and of the smallest buffer that it can keep alive.
 pub const QUEUED_REQUEST_BYTES: usize = 256;

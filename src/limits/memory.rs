@@ -37,19 +37,13 @@ pub struct Account {
 #[derive(Clone, Copy)]
 pub enum Purpose {
     Calls,
-    /// `Solve`, health and the page. They do not queue behind their own connection's games, since
-    /// a proxy mixes everybody's calls on one.
+    /// `Solve`, health, reflection and the page. They do not queue behind their own connection's
+    /// games, since a proxy mixes everybody's calls on one.
     SmallCalls,
-    /// People need it to make any other call, so it stays open when memory is short.
-    Reflection,
     /// The answer to a call that was refused, which its client may leave unread.
     Refusal,
-    /// The result of one job in the pool, which must fit even in the smallest budget.
-    Result,
     /// A new connection.
     Connection,
-    /// What an open connection's buffers grow by.
-    Buffers,
 }
 
 /// Bytes that go back to the budget when this is dropped.
@@ -61,9 +55,7 @@ pub struct Reservation {
 /// Each has the eighths of the headroom that it must leave to those before it.
 #[derive(Clone, Copy)]
 enum Priority {
-    /// A connection that cannot read has to be closed, so it may take the last bytes.
-    Buffers = 0,
-    Newcomer = 1,
+    Newcomer = 0,
     Small = 4,
     Medium = 5,
     Large = 8,
@@ -131,14 +123,12 @@ impl Account {
     fn take(&self, bytes: usize) -> Result<(), Refusal> {
         let (total, limit) = (self.reserved.load(Relaxed) + bytes, self.budget.limit);
         let priority = match (self.purpose, total) {
-            (Purpose::Buffers, _) => Priority::Buffers,
             (Purpose::Refusal, _) => Priority::Small,
             (Purpose::Connection, _) | (_, ..=NEWCOMER_BYTES) => Priority::Newcomer,
-            (Purpose::SmallCalls | Purpose::Reflection, ..=SMALL_BYTES) => Priority::Small,
-            (Purpose::SmallCalls, _) => return Err(self.budget.refusal()),
+            (Purpose::SmallCalls, ..=SMALL_BYTES) => Priority::Small,
             (_, ..=MEDIUM_BYTES) => Priority::Medium,
             (Purpose::Calls, _) if total > limit / 2 => return Err(self.budget.refusal()),
-            (Purpose::Reflection, _) if total > limit / 8 => return Err(self.budget.refusal()),
+            (Purpose::SmallCalls, _) if total > limit / 8 => return Err(self.budget.refusal()),
             _ => Priority::Large,
         };
         self.budget.take(bytes, priority)?;

@@ -13,7 +13,7 @@ mod ticket;
 use std::io;
 use std::sync::Arc;
 
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use self::lanes::Lane;
 pub use self::memory::{Account, Budget, Purpose, Reservation};
@@ -39,8 +39,6 @@ pub struct Allowance {
     pub flow: Arc<Flow>,
     /// A connection can always have one heavy call, however many the others have.
     own_room: Room,
-    /// Notified when only a write can tell whether the client is still there.
-    pub client_may_have_left: Arc<Notify>,
     limits: Arc<Limits>,
 }
 
@@ -86,7 +84,6 @@ impl Limits {
             account: self.budget.account(Purpose::Calls),
             flow: self.pool.flow(),
             own_room: Room::new(1),
-            client_may_have_left: Arc::default(),
             limits: Arc::clone(self),
         })
     }

@@ -52,7 +52,7 @@ fn the_last_quarter_of_the_budget_goes_to_ever_smaller_accounts() {
     let budget = budget(16 * MIB);
     assert!(budget.account(Purpose::Calls).reserve(8 * MIB + 1).is_err());
     let mut reservations = Vec::new();
-    for (size, filled) in [(MIB, 12 * MIB), (MIB / 2, 27 * MIB / 2), (MIB / 64, 31 * MIB / 2)] {
+    for (size, filled) in [(MIB, 12 * MIB), (MIB / 2, 27 * MIB / 2), (MIB / 64, 16 * MIB)] {
         reservations
             .extend(std::iter::from_fn(|| budget.account(Purpose::Calls).reserve(size).ok()));
         assert_eq!(budget.reserved(), filled);
@@ -63,8 +63,8 @@ fn the_last_quarter_of_the_budget_goes_to_ever_smaller_accounts() {
 fn threads_are_paid_for_out_of_the_budget() {
     assert_eq!([16, 95, 96, 512].map(|size| Budget::threads_paid_by(size * MIB)), [1, 1, 2, 6]);
     for (threads, left) in [(1, 512), (3, 488), (96, 452)] {
-        let buffers = Budget::new(512 * MIB, threads, |_| ()).account(Purpose::Buffers);
-        assert!(buffers.reserve(left * MIB).is_ok() && buffers.reserve(left * MIB + 1).is_err());
+        let all = Budget::new(512 * MIB, threads, |_| ()).account(Purpose::Connection);
+        assert!(all.reserve(left * MIB).is_ok() && all.reserve(left * MIB + 1).is_err());
     }
 }
 

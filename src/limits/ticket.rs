@@ -117,7 +117,7 @@ impl Ticket {
     ) -> Result<T, Refusal> {
         // The connection's waiting calls may have filled its account. If the result were charged to
         // that too, none of them could ever run.
-        let account = self.allowance.account.budget.account(Purpose::Result);
+        let account = self.allowance.account.budget.account(Purpose::Calls);
         let mut memory = account.empty_reservation();
         let paid_step = move || match memory.grow_to(work.result_bytes) {
             Ok(()) => {

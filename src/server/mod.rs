@@ -10,13 +10,13 @@ mod call;
 mod envelope;
 mod health;
 mod observe;
-mod patience;
 mod protocols;
 mod reflection;
 mod router;
 mod rpc;
 mod settings;
 mod shutdown;
+mod silence;
 mod transport;
 
 use std::io;
@@ -28,7 +28,7 @@ use anyhow::Context;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use tracing::{info, warn};
+use tracing::info;
 
 use self::call::ServerState;
 pub(crate) use self::observe::DROPPED_LINES;
@@ -41,9 +41,6 @@ use crate::game::Table;
 use crate::limits::{Budget, Limits};
 use crate::typed::reachable;
 
-/// How long clients have to read that their calls were ended, once the grace period is over.
-const FINAL_WAIT: Duration = Duration::from_secs(1);
-
 /// The service with health, reflection, gRPC-Web, Connect and the page, on threads of its own.
 pub struct Server {
     listener: TcpListener,
@@ -52,7 +49,6 @@ pub struct Server {
     transport: Arc<Transport>,
     workers: Workers,
     shutdown: Trigger,
-    settings: Settings,
 }
 
 /// Why a [`Server`] could not start.
@@ -89,9 +85,12 @@ impl Server {
         }
 
         let server = ServerState { table: table.into(), limits, metrics, shutdown: signal };
-        let transport = Transport::new(&settings, tls.clone(), server)?;
+        let transport = Transport::new(settings, tls.clone(), server);
+        let open = transport.connections.clone();
+        let metrics = &transport.server.metrics;
+        metrics.gauge("open_connections", "Connections.", move || open.len() as f64)?;
         shutdown.enter(Phase::Serving);
-        Ok(Self { listener, metrics_port, tls, transport, workers, shutdown, settings })
+        Ok(Self { listener, metrics_port, tls, transport, workers, shutdown })
     }
 
     /// Serves until `shutdown` completes, then lets open calls finish within the grace
@@ -106,9 +105,9 @@ impl Server {
         shutdown: impl Future<Output = ()>,
         reload: Arc<Notify>,
     ) -> io::Result<()> {
-        let Self { listener, transport, workers, settings, .. } = self;
+        let Self { listener, transport, workers, .. } = self;
         let mut background = JoinSet::new();
-        log_start(&settings, listener.local_addr()?);
+        log_start(&transport.settings, listener.local_addr()?);
         if let Some(tls) = self.tls {
             background.spawn(Arc::clone(&tls).warn_of_expiry());
             let failures = transport.server.metrics.failed_reloads.clone();
@@ -131,24 +130,21 @@ impl Server {
         for socket in listener.close()? {
             transport.admit(socket, &workers);
         }
-        stop(&transport, &self.shutdown, settings.shutdown_grace).await;
+        stop(&transport).await;
         drop(self.metrics_port);
         Ok(())
     }
 }
 
-/// Waits for the draining connections, and cuts their calls off when `grace` is over.
-async fn stop(transport: &Transport, shutdown: &Trigger, grace: Duration) {
-    let Transport { connections, server, .. } = transport;
+/// Waits for the draining connections, each of which cuts its calls off when the grace is over.
+async fn stop(Transport { connections, server, settings, .. }: &Transport) {
+    let grace = settings.shutdown_grace;
     let open_games = || server.limits.open_games();
     info!(open_games = open_games(), grace_seconds = grace.as_secs_f64(), "shutting down");
     connections.close();
     if timeout(grace, connections.wait()).await.is_err() {
         info!(open_games = open_games(), "the grace period is over");
-        shutdown.enter(Phase::GraceOver);
-        if timeout(FINAL_WAIT, connections.wait()).await.is_err() {
-            warn!(connections = connections.len(), "dropping connections that are still open");
-        }
+        connections.wait().await;
     }
     info!("stopped");
 }

@@ -16,7 +16,6 @@ use tower::Service as _;
 
 use super::health::Health;
 use super::rpc::{Rpc, ServiceId};
-use super::shutdown::Signal;
 use super::{envelope, reflection};
 use crate::limits::Ticket;
 use crate::proto::DivisorGameServiceServer;
@@ -29,9 +28,8 @@ pub struct Router {
 }
 
 impl Router {
-    pub fn new(game: GameService, shutdown: Signal) -> Self {
-        let health = HealthServer::new(Health { shutdown });
-        Self { game: DivisorGameServiceServer::new(game), health }
+    pub fn new(game: GameService, health: Health) -> Self {
+        Self { game: DivisorGameServiceServer::new(game), health: HealthServer::new(health) }
     }
 
     /// Calls `rpc` with one protobuf message. The client's headers stay with the protocol.

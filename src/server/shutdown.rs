@@ -9,8 +9,6 @@ pub enum Phase {
     Serving,
     /// Health is `NOT_SERVING`, and each connection closes once it has no open call.
     Draining,
-    /// The calls that a drain waits for end with `UNAVAILABLE`.
-    GraceOver,
 }
 
 pub struct Trigger(watch::Sender<Phase>);

@@ -3,13 +3,12 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use futures_util::Stream;
 use futures_util::future::BoxFuture;
 use prometheus::IntCounter;
-use tokio::sync::{Notify, OwnedSemaphorePermit};
-use tokio::time::{sleep, timeout};
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::{Sleep, sleep};
 use tonic::Status;
 
 use super::request::Play;
@@ -23,20 +22,17 @@ const LONGEST_RUN: u64 = 256;
 /// Slow moves are played this many at a time, and so share a frame. With a frame for each, h2 would
 /// take a game that its client reads slowly for an attack.
 const MOVES_PER_STEP: u64 = 16;
-/// A move and the reply, which is all that a caller who plays a side asks for at a time.
-const MOVES_IN_FIRST_STEP: u64 = 2;
-/// How much longer a game pauses at most, once its client may have left.
-const LAST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Computes each event when it is polled, so an unread game costs no CPU, and
 /// dropping the stream ends the game.
 pub struct GameStream {
     play: Play,
-    pause: Option<BoxFuture<'static, ()>>,
+    pause: Option<Pin<Box<Sleep>>>,
     /// Slow moves that the pool is playing, and those that it has played.
     step: Option<BoxFuture<'static, Vec<Move>>>,
     played_ahead: std::vec::IntoIter<Move>,
-    has_stepped: bool,
+    /// Where its next step will queue.
+    lane: Lane,
     allowance: Arc<Allowance>,
     /// The moves sent since they were last counted.
     run: u64,
@@ -50,11 +46,11 @@ impl GameStream {
         Ok(Self {
             _slot: service.allowance.game_slot()?,
             _opening: service.allowance.account.reserve(play.opening_bytes)?,
+            lane: work::first_step(&play),
             play,
             pause: None,
             step: None,
             played_ahead: Default::default(),
-            has_stepped: false,
             allowance: Arc::clone(&service.allowance),
             run: 0,
             moves_sent: service.moves_sent.clone(),
@@ -91,12 +87,8 @@ impl GameStream {
     /// Has the pool play the next few moves. A game was admitted with its slot, so it needs no ticket.
     fn next_step(&mut self) -> BoxFuture<'static, Vec<Move>> {
         let replay = self.play.replay.clone();
-        // The first step queues like a unary call, so that one turn does not wait for whole games.
-        let (lane, moves) = match std::mem::replace(&mut self.has_stepped, true) {
-            false => (Lane::for_call_of(work::search(replay.effort())), MOVES_IN_FIRST_STEP),
-            true => (Lane::Games, MOVES_PER_STEP),
-        };
-        let moves = moves.min(self.play.max_moves) as usize;
+        let moves = self.play.max_moves.min(MOVES_PER_STEP) as usize;
+        let lane = std::mem::replace(&mut self.lane, Lane::Games);
         Box::pin(self.allowance.flow.join(lane).run(move || replay.play_ahead(moves)))
     }
 
@@ -123,19 +115,10 @@ impl Stream for GameStream {
         self.play.max_moves -= 1;
         self.run += 1;
         if !self.play.pace.is_zero() {
-            let client_may_have_left = Arc::clone(&self.allowance.client_may_have_left);
-            self.pause = Some(Box::pin(pause(self.play.pace, client_may_have_left)));
+            self.pause = Some(Box::pin(sleep(self.play.pace)));
         }
         Poll::Ready(Some(Ok(response::event(event))))
     }
-}
-
-async fn pause(pace: Duration, client_may_have_left: Arc<Notify>) {
-    let cut_short = async {
-        client_may_have_left.notified().await;
-        sleep(LAST_PAUSE).await;
-    };
-    let _ = timeout(pace, cut_short).await;
 }
 
 impl Drop for GameStream {

@@ -3,9 +3,9 @@
 
 use std::time::Duration;
 
-use super::request::{List, Solve};
-use crate::game::{Board, Effort, SolveMethod, Table};
-use crate::limits::{Work, estimates};
+use super::request::{List, Play, Solve};
+use crate::game::{Board, Effort, Players, SolveMethod, Strategy, Table};
+use crate::limits::{Lane, Work, estimates};
 
 const QUICK_SEARCH: Duration = Duration::from_micros(200);
 const LONG_SEARCH: Duration = Duration::from_millis(6);
@@ -50,6 +50,15 @@ pub fn batch(boards: &[Board], table: &Table) -> Work {
     }
 }
 
-pub fn search(effort: Effort) -> Duration {
+/// One turn of a game queues like a unary call, so that it does not wait for whole games.
+pub fn first_step(asked: &Play) -> Lane {
+    let Players { alice, bob, .. } = asked.replay.players();
+    let is_turn = alice.is_none() || bob.is_none() || asked.max_moves <= 2;
+    let looks_ahead = [alice, bob].contains(&Some(Strategy::Lookahead));
+    let effort = if looks_ahead { Effort::LONG } else { Effort::QUICK };
+    if is_turn { Lane::for_call_of(search(effort)) } else { Lane::Games }
+}
+
+fn search(effort: Effort) -> Duration {
     if effort == Effort::LONG { LONG_SEARCH } else { QUICK_SEARCH }
 }

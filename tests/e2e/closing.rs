@@ -13,8 +13,6 @@ use crate::raw::{
     until_closed,
 };
 
-const IDLE_GAME: &str = r#"{"n": 1000, "pace": "60s"}"#;
-
 /// Solves a board on an open HTTP/1.1 connection. Returns whether it is told to close.
 async fn is_told_to_close(socket: &mut TcpStream) -> bool {
     socket.write_all(&json_call("Solve", r#"{"n": 4}"#)).await.unwrap();
@@ -114,23 +112,41 @@ async fn a_client_that_shuts_its_sending_side_gets_its_answer() {
         let mut socket = socket_that_said(server.address, &json_call(method, request)).await;
         socket.shutdown().await.unwrap();
         let answer = read_until(&mut socket, end).await;
-        let answer = answer.trim_start_matches("HTTP/1.1 100 Continue\r\n\r\n");
         assert!(answer.starts_with("HTTP/1.1 200") && !answer.contains("Continue"), "{answer}");
     }
 }
 
-#[cfg(target_os = "linux")]
 #[tokio::test]
-async fn a_client_that_leaves_a_slow_game_gives_its_slot_back_whatever_it_has_sent() {
+async fn a_client_that_shuts_its_sending_side_keeps_its_pace_and_gets_no_interim_response() {
+    let server = Server::start("").await;
+    let half_closed = async |request: &[u8]| {
+        let mut socket = socket_that_said(server.address, request).await;
+        socket.shutdown().await.unwrap();
+        socket
+    };
+    let start = std::time::Instant::now();
+    let mut game = half_closed(&json_call("PlayGame", r#"{"n": 3, "pace": "3s"}"#)).await;
+    // The deadline is what keeps this response from beginning at once, on any machine.
+    let batch = json_call("BatchSolve", &format!(r#"{{"numbers": {:?}}}"#, slow_batch().numbers));
+    let batch =
+        String::from_utf8(batch).unwrap().replacen("\r\n", "\r\nconnect-timeout-ms: 1000\r\n", 1);
+    let mut batch = half_closed(batch.as_bytes()).await;
+    assert_eq!(read_until(&mut batch, "\r\n").await, "HTTP/1.1 504 Gateway Timeout\r\n");
+    read_until(&mut game, "finished").await;
+    assert!(start.elapsed() >= Duration::from_secs(3), "a move was hurried");
+}
+
+#[tokio::test]
+async fn an_http1_client_that_leaves_a_game_gives_its_slot_back_at_the_next_move() {
     for requests in [1, 2] {
         let server = Server::start("--max-streams 1").await;
-        let calls = json_call("PlayGame", IDLE_GAME).repeat(requests);
+        let calls = json_call("PlayGame", r#"{"n": 1e18, "pace": "1s"}"#).repeat(requests);
         let mut socket = socket_that_said(server.address, &calls).await;
+        read_until(&mut socket, "\"take\"").await;
         // With nothing left unread, the close is an orderly one and not a reset.
-        read_until(&mut socket, "\"movesLeft\":32}}\n\r\n").await;
+        read_until(&mut socket, "}}\n\r\n").await;
         drop(socket);
-        let freed = tokio::time::timeout(Duration::from_secs(30), server.assert_free_slots(1));
-        freed.await.expect("the game waited out its pace");
+        server.assert_free_slots(1).await;
     }
 }
 
@@ -147,7 +163,7 @@ async fn a_full_budget_refuses_a_new_call_and_lets_its_connections_game_go_on() 
     until_closed(crowd.pop().unwrap()).await;
 
     let token = [("authorization", &*"x".repeat(60_000))];
-    let refusal = connection.call("Solve", &token, framed(&solve(4))).await;
+    let refusal = connection.call("PlayGame", &token, framed(&idle_game())).await;
     assert_error(&refusal, Code::ResourceExhausted, "TOO_MUCH_MEMORY");
     assert_eq!(raw::finish(game).await.1.code(), Code::Ok);
 }

@@ -3,6 +3,7 @@
 use divisor_game::proto::{
     BatchSolveRequest, ListMovesRequest, PlayGameRequest, SolveMethod, SolveRequest, Strategy,
 };
+use futures_util::FutureExt;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use prost::Message;
 use tonic::Code;
@@ -101,6 +102,24 @@ async fn every_kind_of_short_call_passes_long_ones_even_on_its_own_connection() 
         }
         assert!(long < 125, "they waited behind {long} calls of {method}");
     }
+}
+
+#[tokio::test]
+async fn a_turn_against_lookahead_passes_games_that_have_just_begun() {
+    let server = Server::start("--threads 1").await;
+    let (mut client, lookahead) = (server.client().await, game_of(i64::MAX, Strategy::Lookahead));
+    let open = async |mut client: Client| {
+        let mut game = client.play_game(lookahead.clone()).await.unwrap().into_inner();
+        next_event(&mut game).await.unwrap();
+        game
+    };
+    let games =
+        futures_util::future::join_all(vec![client.clone(); 250].into_iter().map(open)).await;
+    let turn = PlayGameRequest { bob_strategy: Strategy::Caller.into(), ..lookahead };
+    assert_eq!(moves(&play(&mut client, turn).await).len(), 1);
+    let moved =
+        games.into_iter().filter_map(|mut game| game.message().now_or_never().map(drop)).count();
+    assert!(moved < 200, "it waited for {moved} first moves");
 }
 
 #[tokio::test]

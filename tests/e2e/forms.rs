@@ -299,7 +299,6 @@ async fn a_near_miss_is_told_what_would_work() {
     let server = Server::start("").await;
     let (solve, play) = (format!("/{SERVICE}/Solve"), format!("/{SERVICE}/PlayGame"));
     for (request, kind, status, phrase) in [
-        (format!("POST {solve}"), "grpc", 415, "gRPC needs HTTP/2"),
         (format!("POST {solve}"), "connect+json", 415, "application/proto"),
         (format!("POST {play}"), "proto", 415, "application/connect+proto"),
         (format!("GET {solve}?message=x&encoding=xml"), "json", 415, "encoding=json"),

@@ -77,15 +77,15 @@ async fn a_batch_stops_searching_when_its_deadline_passes_or_its_caller_leaves()
     assert!(server.busy_ticks().await < 10);
 }
 
-#[cfg(target_os = "linux")]
 #[tokio::test]
-async fn a_batch_stops_searching_when_its_http1_caller_leaves() {
-    let mut server = Server::spawn(program(BINARY).env("RUST_LOG", "divisor_game=debug")).await;
-    let batch =
-        raw::json_call("BatchSolve", &format!(r#"{{"numbers": {:?}}}"#, slow_batch().numbers));
-    drop(socket_that_said(server.address, &batch).await);
-    assert!(server.log_line("BatchSolve").await.contains("Canceled"));
-    assert!(server.busy_ticks().await < 10);
+async fn an_http1_caller_ends_a_batch_with_a_deadline() {
+    let server = Server::start("").await;
+    let batch = format!(r#"{{"numbers": {:?}}}"#, slow_batch().numbers);
+    let headers = ["content-type: application/json", "connect-timeout-ms: 200"];
+    let call = format!("POST /{SERVICE}/BatchSolve");
+    assert!(
+        raw::http1(server.address, &call, &headers, batch.as_bytes()).await.0.contains(" 504 ")
+    );
 }
 
 #[cfg(unix)]
@@ -110,6 +110,18 @@ async fn a_socket_that_falls_silent_is_closed() {
         // hyper's own timeouts, which would close it too, are 20 s and more.
         tokio::time::timeout(Duration::from_secs(15), closed).await.unwrap();
     }
+}
+
+#[tokio::test]
+async fn an_http2_peer_that_is_dropped_for_silence_counts_no_longer() {
+    let mut server = Server::start("--keepalive 100ms --metrics-listen 127.0.0.1:0").await;
+    let metrics = server.metrics_address().await;
+    let call = [raw::h2_start(), raw::h2_call(1, "Solve", &solve(4))].concat();
+    let mut frozen = socket_that_said(server.address, &call).await;
+    until_closed(&mut frozen).await;
+    let open =
+        async || crate::observability::scrape(metrics).await["divisor_game_open_connections"];
+    eventually(async || (open().await == 0.0).then_some(())).await;
 }
 
 #[tokio::test]

@@ -19,6 +19,7 @@ mod play_game;
 mod protocol;
 mod raw;
 mod reflection;
+mod revocation;
 mod settings;
 #[cfg(unix)]
 mod shutdown;

@@ -3,9 +3,11 @@
 use divisor_game::proto::{
     BatchSolveRequest, ListMovesRequest, PlayGameRequest, SolveMethod, SolveRequest,
 };
-use futures_util::future::select_all;
+use futures_util::future::{join_all, select_all};
 use h2::RecvStream;
 use prost::Message;
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
 use tonic::{Code, Status};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
@@ -95,7 +97,7 @@ async fn the_bytes_of_an_ended_game_count_until_they_are_read() {
         let connection = Http2::with_window(server.address, 0).await;
         fill_on(connection, "PlayGame", &[("grpc-timeout", "1S")], &game).await
     };
-    // Half of the budget is 292 games, so it takes two connections to be refused.
+    // Half of the budget is 282 games, so it takes two connections to be refused.
     let _unread = [fill().await, fill().await];
     let late = with_deadline(1000, idle_game());
     until_error(server.client().await.play_game(late).await.unwrap().into_inner()).await;
@@ -130,17 +132,41 @@ async fn half_sent_requests_count_as_they_were_sent() {
 }
 
 #[tokio::test]
-async fn connections_and_half_sent_headers_count_too() {
-    let half_sent = format!("GET / HTTP/1.1\r\nx: {}", "x".repeat(60_000));
-    for (said, count) in [("", 400), (&half_sent, 200)] {
-        let server = Server::start("--max-memory 16MiB --keepalive 1h").await;
-        let mut closes = Vec::new();
-        for _ in 0..count {
-            let socket = socket_that_said(server.address, said.as_bytes()).await;
-            closes.push(Box::pin(until_closed(socket)));
-        }
-        select_all(closes).await;
+async fn connections_count_too() {
+    let server = Server::start("--max-memory 16MiB --keepalive 1h").await;
+    let mut closes = Vec::new();
+    for _ in 0..400 {
+        closes.push(Box::pin(until_closed(socket_that_said(server.address, b"").await)));
     }
+    select_all(closes).await;
+}
+
+#[tokio::test]
+async fn viewers_who_ping_after_each_move_stay_connected_and_are_charged_no_more() {
+    const VIEWERS: usize = 100;
+    let mut server = Server::start("--max-memory 16MiB --metrics-listen 127.0.0.1:0").await;
+    let metrics = server.metrics_address().await;
+    let call = [raw::h2_start(), raw::h2_call(1, "PlayGame", &paced(1, endless_game()))].concat();
+    let mut viewers = Vec::new();
+    for _ in 0..VIEWERS {
+        viewers.push(socket_that_said(server.address, &call).await);
+    }
+    // This is what grpc-go sends after each frame, to estimate the bandwidth.
+    let reaction =
+        [raw::h2_frame(8, 0, 0, &[0, 0, 0, 64]), raw::h2_frame(raw::PING, 0, 0, &[0; 8])];
+    let watch = async |viewer: &mut TcpStream, moves| {
+        for _ in 0..moves {
+            while raw::read_frame(viewer).await.expect("it was cut off").0 != raw::DATA {}
+            viewer.write_all(&reaction.concat()).await.unwrap();
+        }
+    };
+    let mut held = Vec::new();
+    for moves in [10, 1000, 1000] {
+        join_all(viewers.iter_mut().map(|viewer| watch(viewer, moves))).await;
+        let metrics = scrape(metrics).await;
+        held.push((metrics["divisor_game_held_bytes"], metrics["divisor_game_open_games"]));
+    }
+    assert_eq!(held, [(held[0].0, VIEWERS as f64); 3]);
 }
 
 #[tokio::test]
@@ -202,7 +228,7 @@ async fn the_smallest_budget_admits_each_of_the_largest_requests() {
 }
 
 #[tokio::test]
-async fn a_connection_is_charged_for_long_headers_and_for_many_calls_but_not_for_an_upload() {
+async fn a_connection_is_charged_for_many_calls_but_not_for_its_past_requests() {
     let mut server = Server::start("--metrics-listen 127.0.0.1:0").await;
     let metrics = server.metrics_address().await;
     let settles_within = async |kibibytes: std::ops::Range<f64>| {
@@ -211,12 +237,10 @@ async fn a_connection_is_charged_for_long_headers_and_for_many_calls_but_not_for
     };
     let upload = json_call("Solve", &format!(r#"{{"n": 4}}{}"#, " ".repeat(250_000)));
     let long_headers = format!("GET /healthz HTTP/1.1\r\nx: {}\r\n\r\n", "x".repeat(60_000));
-    for (request, end, kibibytes) in
-        [(upload, "}\n", 48.0..80.0), (long_headers.into(), "serving", 100.0..120.0)]
-    {
+    for (request, end) in [(upload, "}\n"), (long_headers.into(), "serving")] {
         let mut socket = socket_that_said(server.address, &request).await;
         read_until(&mut socket, end).await;
-        settles_within(kibibytes).await;
+        settles_within(48.0..50.0).await;
         drop(socket);
         settles_within(0.0..1.0).await;
     }

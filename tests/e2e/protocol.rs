@@ -144,6 +144,32 @@ async fn what_is_not_grpc_gets_one_line_and_runs_nothing() {
 }
 
 #[tokio::test]
+async fn grpc_over_http1_is_told_why_in_its_own_status() {
+    let server = Server::start("").await;
+    for path in [&format!("/{SERVICE}/Solve"), CHECK, REFLECT, "/no.Such/Method"] {
+        let (call, kind) = (format!("POST {path}"), "content-type: application/grpc");
+        let (head, body) = http1(server.address, &call, &[kind], &framed(&solve(4))).await;
+        let phrases =
+            [" 200 ", kind, "grpc-status: 13", "grpc-message: grpc%20needs%20http/2", "h2c://"];
+        assert!(phrases.iter().all(|phrase| head.contains(phrase)) && body.is_empty(), "{head}");
+    }
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_health_check_that_ends_with_a_reset_is_no_failure_in_the_log() {
+    let server = Server::spawn(program(BINARY).env("RUST_LOG", "divisor_game=debug")).await;
+    for request in [raw::h2_start(), b"GET /healthz HTTP/1.1\r\n\r\n".to_vec()] {
+        let socket = socket_that_said(server.address, &request).await;
+        // Closing a socket with unread bytes sends a reset.
+        soon(socket.peek(&mut [0])).await.unwrap();
+    }
+    raw::until_closed(socket_that_said(server.address, b"no HTTP\r\n\r\n").await).await;
+    let log = server.stop(Signal::SIGTERM).await.stderr;
+    assert_eq!(log.matches("a connection failed").count(), 1, "{log}");
+}
+
+#[tokio::test]
 async fn grpc_may_carry_json() {
     let server = Server::start("").await;
     let (path, request) = (format!("/{SERVICE}/Solve"), frame(false, br#"{"n": 4}"#));

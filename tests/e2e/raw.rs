@@ -15,7 +15,8 @@ use tonic::Status;
 
 pub const SERVICE: &str = "divisorgame.v1.DivisorGameService";
 pub const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
-/// Two kinds of HTTP/2 frame.
+/// Three kinds of HTTP/2 frame.
+pub const DATA: u8 = 0;
 pub const PING: u8 = 6;
 pub const GOAWAY: u8 = 7;
 

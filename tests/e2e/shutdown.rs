@@ -70,6 +70,30 @@ async fn watches_reflection_and_silent_sockets_do_not_hold_it_up() {
 }
 
 #[tokio::test]
+async fn every_watch_hears_of_the_shutdown_before_it_ends() {
+    for _ in 0..10 {
+        let server = Server::start("--threads 4").await;
+        let mut watches = Vec::new();
+        for _ in 0..50 {
+            watches.push(health_watch(&server).await);
+        }
+        signal(&server.child, Signal::SIGTERM);
+        for mut watch in watches {
+            let last = soon(watch.message()).await.unwrap().unwrap();
+            assert_eq!(last.status(), ServingStatus::NotServing);
+            assert_error(&watch.message().await.unwrap_err(), Code::Unavailable, "SHUTTING_DOWN");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_watch_ends_with_its_aged_connection_and_claims_no_change() {
+    let server = Server::start("--max-connection-age 1s").await;
+    let end = soon(health_watch(&server).await.message()).await.unwrap_err();
+    assert_error(&end, Code::Unavailable, "SHUTTING_DOWN");
+}
+
+#[tokio::test]
 async fn a_slow_reader_gets_its_whole_answer() {
     let mut server = Server::start("--shutdown-grace 1h").await;
     let mut connection = Http2::connect(server.address).await;

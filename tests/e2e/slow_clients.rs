@@ -12,11 +12,10 @@ use tonic::Code;
 
 use crate::harness::*;
 use crate::raw::{
-    self, GOAWAY, Http2, PING, frame, framed, h2_call, h2_frame, h2_start, json_call, read_frame,
-    read_until, socket_that_said,
+    self, DATA, GOAWAY, Http2, PING, frame, framed, h2_call, h2_frame, h2_start, json_call,
+    read_frame, read_until, socket_that_said,
 };
 
-const DATA: u8 = 0;
 const HEADERS: u8 = 1;
 const END_STREAM: u8 = 1;
 
@@ -80,18 +79,6 @@ async fn a_reader_that_rests_on_a_full_socket_gets_its_answer_whole() {
     }
 }
 
-#[tokio::test]
-async fn a_reader_that_seems_frozen_keeps_what_was_written_to_it() {
-    let server = Server::start("--keepalive 100ms").await;
-    let call = [h2_start(), h2_call(1, "Solve", &solve(4))].concat();
-    let mut socket = socket_that_said(server.address, &call).await;
-    for _ in 0..3 {
-        sleep(Duration::from_millis(700)).await;
-        socket.write_all(&h2_frame(8, 0, 0, &[0, 0, 1, 0])).await.unwrap();
-    }
-    while read_frame(&mut socket).await.unwrap().0 != DATA {}
-}
-
 #[cfg(unix)]
 #[tokio::test]
 async fn clients_are_not_blamed_for_a_time_in_which_the_server_stood_still() {
@@ -145,4 +132,17 @@ async fn a_refusal_waits_for_the_rest_of_its_request() {
     let refused = [json_call("Absent", &" ".repeat(600_000)), json_call("Solve", r#"{"n": 4}"#)];
     let mut socket = socket_that_said(server.address, &refused.concat()).await;
     assert!(read_until(&mut socket, "PLAYER_ALICE").await.starts_with("HTTP/1.1 404"));
+}
+
+#[tokio::test]
+async fn a_refusal_does_not_wait_for_a_stream_of_requests_that_never_ends() {
+    let server = Server::start("").await;
+    let mut connection = Http2::connect(server.address).await;
+    let (mut response, mut requests) = connection.begin("Absent", &[], frame(false, b"")).await;
+    let response = eventually(async || {
+        let _ = requests.send_data(frame(false, b"").into(), false);
+        timeout(Duration::from_millis(200), &mut response).await.ok()
+    });
+    let status = tonic::Status::from_header_map(response.await.unwrap().headers());
+    assert_eq!(status.unwrap().code(), Code::Unimplemented);
 }

@@ -18,7 +18,7 @@ use crate::harness::*;
 use crate::observability::scrape;
 use crate::raw::{http1, json_call, read_until, socket_that_said, until_closed};
 
-fn issuer(name: &str, key: KeyPair) -> CertifiedIssuer<'static, KeyPair> {
+pub fn issuer(name: &str, key: KeyPair) -> CertifiedIssuer<'static, KeyPair> {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.distinguished_name.push(DnType::CommonName, name);
@@ -26,10 +26,10 @@ fn issuer(name: &str, key: KeyPair) -> CertifiedIssuer<'static, KeyPair> {
 }
 
 /// `ca.pem` with `server` and `client` (each a `.pem` and a `.key`), and `other-ca.pem` with `stranger`.
-struct Files(TempDir);
+pub struct Files(TempDir);
 
 impl Files {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let dir = TempDir::new().unwrap();
         let write =
             |name: String, text: String| std::fs::write(dir.path().join(name), text).unwrap();
@@ -51,18 +51,18 @@ impl Files {
         Self(dir)
     }
 
-    fn read(&self, name: &str) -> String {
+    pub fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.0.path().join(name)).unwrap()
     }
 
     #[cfg(not(unix))]
-    fn replace(&self, name: &str, text: &str) {
+    pub fn replace(&self, name: &str, text: &str) {
         std::fs::write(self.0.path().join(name), text).unwrap();
     }
 
     /// Swaps a symlink, as Kubernetes does.
     #[cfg(unix)]
-    fn replace(&self, name: &str, text: &str) {
+    pub fn replace(&self, name: &str, text: &str) {
         let (target, dir) = (tempfile::NamedTempFile::new_in(&self.0).unwrap(), self.0.path());
         std::fs::write(&target, text).unwrap();
         std::os::unix::fs::symlink(target.keep().unwrap().1, dir.join("link")).unwrap();
@@ -75,14 +75,14 @@ impl Files {
         command
     }
 
-    async fn serve(&self, flags: &str) -> Server {
+    pub async fn serve(&self, flags: &str) -> Server {
         Server::spawn(
             &mut self.command(&format!("serve --tls-cert server.pem --tls-key server.key {flags}")),
         )
         .await
     }
 
-    async fn run(&self, args: &str) -> Exit {
+    pub async fn run(&self, args: &str) -> Exit {
         Exit::of(self.command(args).spawn().unwrap()).await
     }
 }
@@ -183,7 +183,7 @@ async fn an_unfinished_handshake_is_dropped() {
 }
 
 /// A client for HTTP/1.1 that trusts `ca.pem`, shows `client.pem`, and resumes its sessions.
-fn connector(files: &Files) -> TlsConnector {
+pub fn connector(files: &Files) -> TlsConnector {
     let certificate = |name| CertificateDer::from_pem_slice(files.read(name).as_bytes()).unwrap();
     let key = PrivateKeyDer::from_pem_slice(files.read("client.key").as_bytes()).unwrap();
     let mut roots = RootCertStore::empty();
@@ -198,7 +198,7 @@ fn connector(files: &Files) -> TlsConnector {
     Arc::new(config).into()
 }
 
-async fn is_answered(client: &TlsConnector, server: &Server) -> bool {
+pub async fn is_answered(client: &TlsConnector, server: &Server) -> bool {
     let socket = socket_that_said(server.address, b"").await;
     let Ok(mut stream) = client.connect(server.address.ip().into(), socket).await else {
         return false;
@@ -209,59 +209,15 @@ async fn is_answered(client: &TlsConnector, server: &Server) -> bool {
 }
 
 /// A connection that has made a call, and stays open.
-async fn idle_connection(client: &TlsConnector, server: &Server) -> impl AsyncRead + Unpin + use<> {
+pub async fn idle_connection(
+    client: &TlsConnector,
+    server: &Server,
+) -> impl AsyncRead + Unpin + use<> {
     let socket = socket_that_said(server.address, b"").await;
     let mut stream = client.connect(server.address.ip().into(), socket).await.unwrap();
     stream.write_all(&json_call("Solve", r#"{"n": 4}"#)).await.unwrap();
     read_until(&mut stream, "}\n").await;
     stream
-}
-
-#[tokio::test]
-async fn a_revoked_client_is_refused_and_its_connections_drain_and_no_other_is_touched() {
-    let (files, authority) = (Files::new(), issuer("clients", KeyPair::generate().unwrap()));
-    let [kept, revoked] = [1_u64, 2].map(|serial| {
-        let mut params = CertificateParams::default();
-        params.serial_number = Some(serial.into());
-        let key = KeyPair::from_pem(&files.read("client.key")).unwrap();
-        files.replace("client.pem", &params.signed_by(&key, &authority).unwrap().pem());
-        connector(&files)
-    });
-    // Both lists are long past their next update, which must lock nobody out.
-    let list = |year: i32, serials: &[u64]| {
-        let date = rcgen::date_time_ymd(year, 1, 1);
-        let entry = |&serial: &u64| rcgen::RevokedCertParams {
-            serial_number: serial.into(),
-            revocation_time: date,
-            reason_code: None,
-            invalidity_date: None,
-        };
-        let params = rcgen::CertificateRevocationListParams {
-            this_update: date,
-            next_update: rcgen::date_time_ymd(year + 1, 1, 1),
-            crl_number: (year as u64).into(),
-            issuing_distribution_point: None,
-            revoked_certs: serials.iter().map(entry).collect(),
-            key_identifier_method: rcgen::KeyIdMethod::Sha256,
-        };
-        params.signed_by(&authority).unwrap().pem().unwrap()
-    };
-    let (old, new) = (list(2001, &[]), list(2002, &[2]));
-    let authorities = authority.pem() + &files.read("other-ca.pem");
-    files.replace("clients.pem", &format!("{authorities}{old}"));
-    let mut server = files.serve("--tls-client-ca clients.pem").await;
-    let (_stays, goes) =
-        (idle_connection(&kept, &server).await, idle_connection(&revoked, &server).await);
-
-    files.replace("clients.pem", &format!("{authorities}{old}{new}{old}"));
-    until_closed(goes).await;
-    assert!(!is_answered(&revoked, &server).await && is_answered(&kept, &server).await);
-    let without_list = "--cert stranger.pem --key stranger.key --ca-cert ca.pem";
-    files.run(&format!("health --server {} {without_list}", server.address)).await.success();
-
-    files.replace("clients.pem", &format!("{authorities}{}", &new[..new.len() / 2]));
-    assert!(server.log_line("keeping the old").await.contains("revocation list"));
-    assert!(!is_answered(&revoked, &server).await);
 }
 
 #[tokio::test]

@@ -3,12 +3,14 @@
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::game::Table;
 use crate::limits::estimates::{CALL_STATE_BYTES, CONNECTION_BYTES};
 use crate::limits::{Account, Allowance, Limits, Purpose, Refusal, Reservation, Scheduler};
+use crate::server::health::Health;
 use crate::server::observe::Metrics;
 use crate::server::router::Router;
 use crate::server::shutdown::Signal;
@@ -27,8 +29,9 @@ pub struct Connection {
     pub allowance: Arc<Allowance>,
     pub metrics: Arc<Metrics>,
     pub shutdown: Signal,
+    /// Fires when the calls that are still open must end.
+    pub grace_over: CancellationToken,
     pub(super) small_calls_account: Arc<Account>,
-    pub(super) reflection_account: Arc<Account>,
     pub(super) scheduler: Scheduler,
     pub(super) router: Router,
     /// The calls that a drain waits for. A drain closes it.
@@ -48,18 +51,20 @@ impl Connection {
             allowance: Arc::clone(&allowance),
             moves_sent: metrics.moves_sent.clone(),
         };
+        let foreground = TaskTracker::new();
+        let health = Health { shutdown: shutdown.clone(), other_calls: foreground.clone() };
         Arc::new(Self {
             peer,
             allowance,
             metrics: Arc::clone(metrics),
             shutdown: shutdown.clone(),
+            grace_over: CancellationToken::new(),
             small_calls_account: limits.budget.account(Purpose::SmallCalls),
-            reflection_account: limits.budget.account(Purpose::Reflection),
             scheduler: Scheduler::new(),
-            router: Router::new(game, shutdown.clone()),
-            foreground: TaskTracker::new(),
+            router: Router::new(game, health),
+            foreground,
             background: TaskTracker::new(),
-            call_state: Mutex::new(limits.budget.account(Purpose::Buffers).empty_reservation()),
+            call_state: Mutex::new(limits.budget.account(Purpose::SmallCalls).empty_reservation()),
         })
     }
 

@@ -31,7 +31,6 @@ pub use self::permit::{Chunk, Permit};
 use super::observe::Record;
 use super::router::Responses;
 use super::rpc::{Class, Rpc};
-use super::shutdown::Phase;
 use crate::limits::{Ticket, Work, estimates};
 use crate::service::Error;
 
@@ -118,17 +117,15 @@ impl<T: Translate> Call<T> {
 
     /// Completes when the connection or the server waits for this call no longer.
     async fn cut_off(&self) {
-        let Connection { shutdown, scheduler, .. } = &*self.connection;
-        if self.rpc.class != Class::Background {
-            return shutdown.reaches(Phase::GraceOver).await;
+        let grace_over = &self.connection.grace_over;
+        if !self.rpc.is_reflection() {
+            return grace_over.cancelled().await;
         }
         self.connection.drained().await;
-        if self.rpc.is_reflection() && shutdown.phase() == Phase::GraceOver {
+        if grace_over.is_cancelled() {
             // grpcurl needs it to print why its call was just cut off, and then leaves by itself.
             std::future::pending().await
         }
-        // A `Watch` gets one more turn, in which to say that the server is not serving.
-        scheduler.run(async {}).await;
     }
 
     /// Steps 2 to 4, for a call with one request. `respond` is the last of them.

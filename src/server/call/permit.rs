@@ -31,14 +31,11 @@ struct Usage {
 impl Permit {
     /// For a call of `rpc`, or for a request that is no call.
     pub fn new(connection: &Connection, rpc: Option<&Rpc>) -> Result<Arc<Self>, Refusal> {
-        let account = &connection.allowance.account;
+        let Connection { allowance, small_calls_account, .. } = connection;
         let memory = match rpc {
-            Some(rpc) if rpc.is_reflection() => connection.reflection_account.reserve(CALL_BYTES),
-            Some(rpc) if rpc.class != Class::Inline => account.reserve(CALL_BYTES),
-            _ => {
-                let small = connection.small_calls_account.reserve(SMALL_CALL_BYTES);
-                small.or_else(|_| account.reserve(SMALL_CALL_BYTES))
-            }
+            Some(rpc) if rpc.is_reflection() => small_calls_account.reserve(CALL_BYTES),
+            Some(rpc) if rpc.class != Class::Inline => allowance.account.reserve(CALL_BYTES),
+            _ => small_calls_account.reserve(SMALL_CALL_BYTES),
         }?;
         Self::with(connection, memory, rpc.is_some_and(|rpc| rpc.class == Class::Background))
     }

@@ -68,7 +68,7 @@ impl<T: Translate> Call<T> {
         let read = async move {
             while let Some(request) = requests.try_next().await? {
                 let bytes = QUEUED_REQUEST_BYTES + 2 * request.bytes.len();
-                let _ = sender.send((request, self.connection.reflection_account.reserve(bytes)?));
+                let _ = sender.send((request, self.connection.small_calls_account.reserve(bytes)?));
             }
             Ok(())
         };

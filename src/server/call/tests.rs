@@ -99,12 +99,12 @@ async fn a_deadline_ends_a_call_that_waits_for_its_request_or_its_reader() {
 
 #[tokio::test(start_paused = true)]
 async fn a_game_outlasts_a_drain_but_not_the_grace_period() {
-    let (limits, connection, trigger) = connect(1 << 30);
+    let (limits, connection, _trigger) = connect(1 << 30);
     let game = call(&connection, "PlayGame", endless_game()).await;
-    trigger.enter(Phase::Draining);
+    connection.begin_drain();
     sleep(MINUTE / 2).await;
     assert_eq!((limits.open_games(), connection.open_calls()), (1, 1));
-    trigger.enter(Phase::GraceOver);
+    connection.grace_over.cancel();
     assert_eq!(end_of(game).await, "SHUTTING_DOWN");
 }
 

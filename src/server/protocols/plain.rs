@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode, header};
 
-use super::protocol::{Framing, Protocol, header_text};
+use super::protocol::{Protocol, header_text};
 use super::response::{ResponseBody, bare, whole};
 use super::{page, query};
 use crate::server::call::{Connection, Permit};
@@ -75,9 +75,7 @@ fn probe(shutdown: &Signal) -> Response<ResponseBody> {
     match shutdown.phase() {
         Phase::Starting => text(StatusCode::SERVICE_UNAVAILABLE, "starting\n"),
         Phase::Serving => text(StatusCode::OK, "serving\n"),
-        Phase::Draining | Phase::GraceOver => {
-            text(StatusCode::SERVICE_UNAVAILABLE, "shutting down\n")
-        }
+        Phase::Draining => text(StatusCode::SERVICE_UNAVAILABLE, "shutting down\n"),
     }
 }
 
@@ -86,19 +84,18 @@ fn advise<B>(request: &Request<B>, rpc: &Rpc, scheme: &str) -> Response<Response
     let command = curl(request, rpc, scheme);
     let query = request.uri().query().unwrap_or_default();
     let has = |name| query::parameter(query, name).is_some();
-    let mut protocols = Protocol::named(request.headers(), header::CONTENT_TYPE);
     let advice = match *request.method() {
-        Method::POST if protocols.any(|protocol| protocol.framing == Framing::Grpc) => {
-            "gRPC needs HTTP/2, but this came over HTTP/1; check the client's transport and any proxy"
-                .to_owned()
-        }
         Method::POST => format!("Set Content-Type to one of those, as in: {command}"),
         Method::GET if !rpc.streams && (has("encoding") || has("message")) => {
             "A GET needs encoding=json or encoding=proto in its query".to_owned()
         }
-        _ if rpc.streams => return wrong_method("POST", format!("A stream is a POST, as in: {command}\n")),
+        _ if rpc.streams => {
+            return wrong_method("POST", format!("A stream is a POST, as in: {command}\n"));
+        }
         _ => {
-            let line = format!("A call is a GET with ?encoding=json&message=… percent-encoded, or a POST: {command}\n");
+            let line = format!(
+                "A call is a GET with ?encoding=json&message=… percent-encoded, or a POST: {command}\n"
+            );
             return wrong_method("GET,POST", line);
         }
     };

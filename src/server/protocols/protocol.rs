@@ -67,7 +67,7 @@ pub enum Codec {
 impl Protocol {
     /// `None` if the request is no call.
     pub fn of<B>(request: &Request<B>, rpc: Option<&Rpc>) -> Option<Self> {
-        let suits = |protocol: &Self| protocol.framing.suits(request.version(), rpc);
+        let suits = |protocol: &Self| protocol.framing.suits(rpc);
         match *request.method() {
             Method::POST => {}
             Method::GET => return Self::of_query(request.uri().query()?).filter(suits),
@@ -82,7 +82,7 @@ impl Protocol {
     }
 
     /// The protocols whose media type is in the header `name`.
-    pub fn named(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = Self> {
+    fn named(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = Self> {
         let media_type = header_text(headers, name).split(';').next().unwrap_or_default().trim();
         let known = MEDIA_TYPES.iter().filter(|(name, ..)| name.eq_ignore_ascii_case(media_type));
         known.map(|&(_, framing, codec)| Self { framing, codec })
@@ -99,7 +99,10 @@ impl Protocol {
 
     /// The media types in which `rpc` can be called, for `Accept-Post`.
     pub fn accepted(version: Version, rpc: &Rpc) -> String {
-        let suited = MEDIA_TYPES.iter().filter(|(_, framing, _)| framing.suits(version, Some(rpc)));
+        let works = |framing: Framing| {
+            framing.suits(Some(rpc)) && (framing != Framing::Grpc || version == Version::HTTP_2)
+        };
+        let suited = MEDIA_TYPES.iter().filter(|&&(_, framing, _)| works(framing));
         suited.map(|&(name, ..)| name).collect::<Vec<_>>().join(", ")
     }
 
@@ -124,11 +127,10 @@ impl Protocol {
 
 impl Framing {
     /// Only gRPC and gRPC-Web have a status for an unknown RPC. In Connect that is a plain 404.
-    fn suits(self, version: Version, rpc: Option<&Rpc>) -> bool {
+    fn suits(self, rpc: Option<&Rpc>) -> bool {
         let streams = rpc.map(|rpc| rpc.streams);
         match self {
-            Self::Grpc => version == Version::HTTP_2,
-            Self::GrpcWeb { .. } => true,
+            Self::Grpc | Self::GrpcWeb { .. } => true,
             Self::ConnectUnary | Self::ConnectGet => streams == Some(false),
             Self::ConnectStream | Self::Lines => streams == Some(true),
         }

@@ -9,7 +9,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use futures_util::Stream;
 use futures_util::future::BoxFuture;
 use http::request::Parts;
-use http::{HeaderName, header};
+use http::{HeaderName, Version, header};
 use http_body::Body;
 use tonic::{Result, Status};
 
@@ -18,8 +18,8 @@ use super::{plain, query, timeout};
 use crate::limits::Reservation;
 use crate::server::call::{Connection, Input, Payload};
 use crate::server::envelope::{self, PREFIX_BYTES};
-use crate::server::patience;
 use crate::server::rpc::Rpc;
+use crate::server::silence;
 use crate::service::{Error, MAX_REQUEST_BYTES};
 
 const GRPC_ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
@@ -35,11 +35,17 @@ impl<B: Body<Data = Bytes> + Send + Unpin + 'static> RequestBody for B {}
 pub fn open<B: RequestBody>(
     framing: Framing,
     rpc: Option<&'static Rpc>,
-    Parts { headers, uri, .. }: &Parts,
+    Parts { headers, uri, version, .. }: &Parts,
     body: B,
     connection: &Connection,
     keepalive: Duration,
 ) -> Result<Input<Reader<B>>> {
+    if framing == Framing::Grpc && *version != Version::HTTP_2 {
+        return Err(Status::internal(
+            "gRPC needs HTTP/2, but this call reached the server over HTTP/1; tell any proxy to \
+             use HTTP/2, which in Caddy and Traefik is h2c://HOST:PORT",
+        ));
+    }
     let rpc = rpc.ok_or_else(|| {
         let advice = plain::misspelling(uri.path());
         let advice = advice.as_deref().unwrap_or("reflection lists them");
@@ -67,7 +73,7 @@ pub fn open<B: RequestBody>(
         base64: Vec::new(),
         memory: connection.allowance.account.empty_reservation(),
         is_stream,
-        patience: 2 * keepalive,
+        stall_timeout: 2 * keepalive,
         silence: None,
     };
     if framing == Framing::ConnectGet {
@@ -94,8 +100,8 @@ pub struct Reader<B> {
     base64: Vec<u8>,
     memory: Reservation,
     is_stream: bool,
-    patience: Duration,
-    /// Fires when the client has been silent for `patience`.
+    stall_timeout: Duration,
+    /// Fires when the client has been silent for `stall_timeout`.
     silence: Option<BoxFuture<'static, ()>>,
 }
 
@@ -128,9 +134,9 @@ impl<B> Reader<B> {
         if self.is_stream && self.buffer.is_empty() {
             return Poll::Pending;
         }
-        let start = || Box::pin(patience::runs_out(self.patience, || false)) as _;
+        let start = || Box::pin(silence::lasts(self.stall_timeout, || false)) as _;
         let silence = self.silence.get_or_insert_with(start);
-        silence.as_mut().poll(cx).map(|()| Error::RequestStalled(self.patience))
+        silence.as_mut().poll(cx).map(|()| Error::RequestStalled(self.stall_timeout))
     }
 
     fn append(&mut self, bytes: &[u8]) -> Result<()> {

@@ -8,14 +8,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
-use socket2::{SockRef, TcpKeepalive};
+use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
-
-use crate::server::patience;
 
 /// What TLS or hyper reads and writes.
 pub struct Socket {
@@ -33,17 +30,12 @@ pub struct Handle {
 }
 
 impl Socket {
-    pub fn new(socket: std::net::TcpStream, keepalive: Duration) -> io::Result<Self> {
+    pub fn new(socket: std::net::TcpStream) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
         socket.set_nodelay(true)?;
-        // HTTP/1 has no pings, so the kernel watches for dead peers too. It takes whole seconds,
-        // up to nine hours.
-        let quiet = keepalive.clamp(Duration::from_secs(1), Duration::from_secs(32_767));
-        let options = SockRef::from(&socket);
-        options.set_tcp_keepalive(&TcpKeepalive::new().with_time(quiet).with_interval(quiet))?;
         // The kernel would queue megabytes for a client that does not read.
         #[cfg(target_os = "linux")]
-        options.set_tcp_notsent_lowat(64 << 10)?;
+        SockRef::from(&socket).set_tcp_notsent_lowat(64 << 10)?;
         let (reader, writer) = TcpStream::from_std(socket)?.into_split();
         let handle = Handle { writer, has_acted: false.into(), is_full: false.into() };
         Ok(Self { reader, handle: handle.into() })
@@ -114,29 +106,17 @@ impl Handle {
         }
     }
 
-    /// Has the kernel drop a client that acknowledges nothing, or makes no room, for this long.
-    pub fn set_patience(&self, _patience: Duration) {
-        #[cfg(target_os = "linux")]
-        let _ = SockRef::from(self.writer.as_ref())
-            .set_tcp_user_timeout(Some(_patience.max(Duration::from_secs(2))));
+    pub fn options(&self) -> SockRef<'_> {
+        SockRef::from(self.writer.as_ref())
     }
 
     pub fn is_full(&self) -> bool {
         self.is_full.load(Relaxed)
     }
 
-    /// Completes when the client has neither sent nor read for `patience`.
-    pub async fn inactive(&self, patience: Duration) {
-        patience::runs_out(patience, || self.has_acted.swap(false, Relaxed)).await;
-    }
-
-    /// Completes when the client has shut its sending side. Only Linux can tell that behind
-    /// unread bytes, and only with this interest.
-    pub async fn half_closed(&self) {
-        #[cfg(target_os = "linux")]
-        let _ = self.writer.ready(Interest::PRIORITY | Interest::ERROR).await;
-        #[cfg(not(target_os = "linux"))]
-        std::future::pending::<()>().await;
+    /// Whether the client has sent or read since this was last asked.
+    pub fn take_activity(&self) -> bool {
+        self.has_acted.swap(false, Relaxed)
     }
 
     /// Completes when the client has answered a write with a reset, and so has surely left.
@@ -145,17 +125,16 @@ impl Handle {
     }
 
     pub fn shut_down(&self) -> io::Result<()> {
-        SockRef::from(self.writer.as_ref()).shutdown(Shutdown::Write)
+        self.options().shutdown(Shutdown::Write)
     }
 
     pub fn has_unread_input(&self) -> bool {
-        matches!(SockRef::from(self.writer.as_ref()).peek(&mut [MaybeUninit::uninit()]), Ok(1..))
+        matches!(self.options().peek(&mut [MaybeUninit::uninit()]), Ok(1..))
     }
 
     /// Drops whatever the client sends, until it closes its side.
     pub async fn discard_input(&self) {
-        let stream = self.writer.as_ref();
-        let read = || (&*SockRef::from(stream)).read(&mut [0; 4096]);
-        while let Ok(1..) = stream.async_io(Interest::READABLE, read).await {}
+        let read = || (&*self.options()).read(&mut [0; 4096]);
+        while let Ok(1..) = self.writer.as_ref().async_io(Interest::READABLE, read).await {}
     }
 }

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use anyhow::anyhow;
+use anyhow::{anyhow, bail};
 use humantime::format_rfc3339_seconds as rfc3339;
 use prometheus::IntCounter;
+use tokio::io::AsyncWriteExt;
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
@@ -15,16 +16,24 @@ use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::{CertificateDer, UnixTime};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
 use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
+use tokio_rustls::server::TlsStream;
 use tracing::{info, warn};
 
-use super::clients::{Clients, Validity, Verifier, is_now, validity};
-use super::drain::LOOK_EVERY;
+use super::authorities::{Authorities, Validity, Verifier, is_now, validity};
+use super::closing::LOOK_EVERY;
+use super::http::SEND_BUFFER;
+use super::socket::Socket;
 use crate::pem::PemFile;
-use crate::{Settings, thread};
+use crate::server::settings::Settings;
+use crate::server::silence;
+use crate::thread;
 
 /// Contents are compared, since a swapped symlink may change neither a time nor a name.
 const POLL: Duration = Duration::from_secs(2);
 const REMIND: Duration = Duration::from_secs(60 * 60);
+
+const USE_HTTPS: &[u8] = b"HTTP/1.1 400 Bad Request\r\ncontent-type: text/plain\r\n\
+    connection: close\r\n\r\nThis port speaks TLS. Use https:// and not http://.\n";
 
 pub struct Tls {
     /// The chain, the key and perhaps the clients' authorities.
@@ -41,7 +50,7 @@ struct Loaded {
 
 enum Admits {
     Anyone(TlsAcceptor),
-    Only(Clients),
+    Only(Authorities),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -61,15 +70,33 @@ impl Tls {
         Ok(Some(Arc::new(Self { paths, in_use })))
     }
 
-    /// For one new connection.
-    ///
+    /// Secures a connection whose client has sent `first_byte`, which is still to be read.
+    pub async fn handshake(
+        &self,
+        mut socket: Socket,
+        first_byte: u8,
+        time_limit: Duration,
+    ) -> anyhow::Result<TlsStream<Socket>> {
+        // An HTTP request starts with its method, and a TLS record with a control character.
+        if first_byte.is_ascii_uppercase() {
+            socket.write_all(USE_HTTPS).await?;
+            bail!("the client speaks HTTP without TLS");
+        }
+        let handshake =
+            self.acceptor()?.accept_with(socket, |tls| tls.set_buffer_limit(Some(SEND_BUFFER)));
+        tokio::select! {
+            secured = handshake => Ok(secured?),
+            () = silence::lasts(time_limit, || false) => bail!("it took too long"),
+        }
+    }
+
     /// rustls checks nothing when a session is resumed. So under mutual TLS each connection has a
     /// configuration of its own, with no earlier session in its cache.
-    pub fn acceptor(&self) -> anyhow::Result<TlsAcceptor> {
+    fn acceptor(&self) -> anyhow::Result<TlsAcceptor> {
         let loaded = self.in_use.borrow();
         match &loaded.admits {
             Admits::Anyone(acceptor) => Ok(acceptor.clone()),
-            Admits::Only(clients) => configure(&loaded.identity, clients.verifier()?),
+            Admits::Only(authorities) => configure(&loaded.identity, authorities.verifier()?),
         }
     }
 
@@ -81,7 +108,8 @@ impl Tls {
         let mut judged: Option<(Verifier, usize)> = None;
         loop {
             sleep(LOOK_EVERY).await;
-            let Some(verifier) = self.verifier() else { return anyhow!("no authority is valid") };
+            let Admits::Only(authorities) = &self.in_use.borrow().admits else { continue };
+            let Ok(verifier) = authorities.verifier() else { return anyhow!("no valid authority") };
             let valid = dates.iter().filter(|dates| is_now(dates)).count();
             // Signatures are dear, so they are checked again only after a change.
             let is_same = |(by, then): &(_, _)| Arc::ptr_eq(by, &verifier) && *then == valid;
@@ -92,13 +120,6 @@ impl Tls {
                 return reason.into();
             }
             judged = Some((verifier, valid));
-        }
-    }
-
-    fn verifier(&self) -> Option<Verifier> {
-        match &self.in_use.borrow().admits {
-            Admits::Anyone(_) => None,
-            Admits::Only(clients) => clients.verifier().ok(),
         }
     }
 
@@ -167,7 +188,7 @@ impl Loaded {
         let identity = Arc::new(files[0].with_key(&files[1])?);
         let admits = match files.get(2) {
             None => Admits::Anyone(configure(&identity, WebPkiClientVerifier::no_client_auth())?),
-            Some(file) => Admits::Only(Clients::new(file)?),
+            Some(file) => Admits::Only(Authorities::new(file)?),
         };
         Ok(Self { validity: validity(identity.end_entity_cert()?), files, identity, admits })
     }
@@ -175,8 +196,8 @@ impl Loaded {
     /// Returns whether there was anything to say.
     fn warn_of_age(&self) -> bool {
         let mut has_warned = warn_of_age("the certificate", &self.validity);
-        if let Admits::Only(clients) = &self.admits {
-            for (_, validity) in &clients.authorities {
+        if let Admits::Only(authorities) = &self.admits {
+            for (_, validity) in &authorities.trusted {
                 has_warned |= warn_of_age("an authority for clients", validity);
             }
         }

@@ -4,11 +4,11 @@
 //! sending then sees its stream reset, and reports that in place of the response.
 
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::TryStreamExt;
 use http_body::{Body, Frame};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -16,43 +16,26 @@ use tokio::sync::oneshot;
 use tokio::sync::oneshot::error::TryRecvError;
 use tokio::time::timeout;
 
-use super::meter::Meter;
-
-/// Twice what a gRPC server takes by default, so that an honest mistake is answered.
-const MAX_REST_BYTES: usize = 8 << 20;
-/// A client may be waiting for the response before it sends more.
-const MAX_PAUSE: Duration = Duration::from_secs(1);
+/// How long a refusal waits for the rest of its request. A stream of requests may never end.
+const MAX_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Upload {
     /// `None` once it has ended.
-    body: Option<Incoming>,
-    meter: Arc<Meter>,
+    body: Option<(Incoming, oneshot::Sender<Rest>)>,
     /// Whether its reader is waiting for more of it.
     is_awaited: bool,
-    leftover: Option<oneshot::Sender<Box<Upload>>>,
 }
 
-/// Gets an [`Upload`] that is dropped before its end.
-pub struct Leftover(oneshot::Receiver<Box<Upload>>);
+/// `None` if the reader gave up waiting for it, as at a deadline. Then so do we.
+type Rest = Option<Box<Incoming>>;
+
+/// Gets the rest of an [`Upload`] that is dropped before its end.
+pub struct Leftover(oneshot::Receiver<Rest>);
 
 impl Upload {
-    pub fn new(body: Incoming, meter: &Arc<Meter>) -> (Self, Leftover) {
+    pub fn new(body: Incoming) -> (Self, Leftover) {
         let (sender, receiver) = oneshot::channel();
-        let (body, meter) = (Some(body), Arc::clone(meter));
-        (Self { body, meter, is_awaited: false, leftover: Some(sender) }, Leftover(receiver))
-    }
-
-    /// Returns whether it came to the end.
-    async fn discard(&mut self) -> bool {
-        let mut taken = 0;
-        while taken <= MAX_REST_BYTES {
-            match timeout(MAX_PAUSE, self.frame()).await {
-                Ok(Some(Ok(frame))) => taken += frame.data_ref().map_or(0, Bytes::len),
-                Ok(None) => return true,
-                Ok(Some(Err(_))) | Err(_) => return false,
-            }
-        }
-        false
+        (Self { body: Some((body, sender)), is_awaited: false }, Leftover(receiver))
     }
 }
 
@@ -60,11 +43,14 @@ impl Leftover {
     /// Takes the rest of the request, if it `may_wait`. Returns whether the request has ended.
     pub async fn take(mut self, may_wait: bool) -> bool {
         match self.0.try_recv() {
-            // If its reader gave up waiting, as at a deadline, then so do we.
-            Ok(mut rest) => may_wait && !rest.is_awaited && Box::pin(rest.discard()).await,
+            Ok(Some(rest)) if may_wait => {
+                let discard = rest.into_data_stream().try_for_each(async |_| Ok(()));
+                // Boxed, so that the future of a call that is not refused stays small.
+                matches!(Box::pin(timeout(MAX_WAIT, discard)).await, Ok(Ok(())))
+            }
             Err(TryRecvError::Closed) => true,
-            // A call that takes a stream of requests is still reading it.
-            Err(TryRecvError::Empty) => false,
+            // With `Empty`, a call that takes a stream of requests is still reading it.
+            Ok(_) | Err(TryRecvError::Empty) => false,
         }
     }
 }
@@ -77,13 +63,11 @@ impl Body for Upload {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
-        let Some(body) = &mut self.body else { return Poll::Ready(None) };
+        let Some((body, _)) = &mut self.body else { return Poll::Ready(None) };
         let frame = Pin::new(body).poll_frame(cx);
         self.is_awaited = frame.is_pending();
-        match frame {
-            Poll::Ready(Some(_)) => self.meter.note_parsed(),
-            Poll::Ready(None) => (self.body, self.leftover) = (None, None),
-            Poll::Pending => {}
+        if let Poll::Ready(None) = frame {
+            self.body = None;
         }
         frame
     }
@@ -91,10 +75,8 @@ impl Body for Upload {
 
 impl Drop for Upload {
     fn drop(&mut self) {
-        let body = self.body.take().filter(|body| !body.is_end_stream());
-        if let (Some(_), Some(leftover)) = (&body, self.leftover.take()) {
-            let (meter, is_awaited) = (Arc::clone(&self.meter), self.is_awaited);
-            let _ = leftover.send(Box::new(Self { body, meter, is_awaited, leftover: None }));
+        if let Some((body, leftover)) = self.body.take().filter(|(body, _)| !body.is_end_stream()) {
+            let _ = leftover.send((!self.is_awaited).then(|| Box::new(body)));
         }
     }
 }

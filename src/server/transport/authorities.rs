@@ -7,13 +7,13 @@ use std::time::{Duration, SystemTime};
 use anyhow::Context;
 use tokio_rustls::rustls::RootCertStore;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
-use tokio_rustls::rustls::pki_types::{CertificateRevocationListDer, TrustAnchor, UnixTime};
+use tokio_rustls::rustls::pki_types::{TrustAnchor, UnixTime};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
 use tokio_rustls::rustls::server::danger::ClientCertVerifier;
 use x509_cert::Certificate;
-use x509_cert::crl::CertificateList;
 use x509_cert::der::Decode;
 
+use super::revocation::Lists;
 use crate::pem::PemFile;
 
 /// When a certificate is valid. The parser is stricter than rustls, so that may be unknown.
@@ -23,55 +23,50 @@ pub type Verifier = Arc<dyn ClientCertVerifier>;
 
 const BAD_LIST: &str = "revocation list, or one older than version 2, which has a CRL number";
 
-pub struct Clients {
-    pub authorities: Vec<(TrustAnchor<'static>, Validity)>,
-    revocations: Vec<CertificateRevocationListDer<'static>>,
+pub struct Authorities {
+    pub trusted: Vec<(TrustAnchor<'static>, Validity)>,
+    lists: Lists,
     /// The last verifier, with which of the authorities were valid when it was made.
-    cached: Mutex<(Vec<bool>, Verifier)>,
+    cached: Mutex<Option<(Vec<bool>, Verifier)>>,
 }
 
-impl Clients {
+impl Authorities {
     pub fn new(file: &PemFile) -> anyhow::Result<Self> {
-        let certificates = file.certificates()?;
-        let mut dated = Vec::new();
-        for list in file.revocation_lists()? {
-            let parsed: CertificateList =
-                Decode::from_der(&list).with_context(|| file.invalid(BAD_LIST))?;
-            dated.push((parsed.tbs_cert_list.this_update.to_unix_duration(), list));
+        let (certificates, ders) = (file.certificates()?, file.revocation_lists()?);
+        let roots = file.roots(ders.len())?;
+        let lists = Lists::parse(&ders).with_context(|| file.invalid(BAD_LIST))?;
+        // rustls takes each of these for a root, and so looks for none of them in any list.
+        let revoked = lists.apply_to(&certificates).context(file.invalid("revocation list"))?;
+        if revoked.contains(&true) {
+            tracing::warn!("an authority for clients is revoked, and so is not trusted");
         }
-        // rustls reads only an authority's first list, and an operator may append a newer one.
-        dated.sort_by_key(|&(issued, _)| issued);
-        let revocations: Vec<_> = dated.into_iter().rev().map(|(_, list)| list).collect();
-
-        let roots = file.roots(revocations.len())?;
-        let dates = certificates.iter().map(|root| validity(root));
-        let authorities: Vec<_> = roots.roots.iter().cloned().zip(dates).collect();
-        let verifier = build(roots, &revocations).with_context(|| file.invalid(BAD_LIST))?;
-        let cached = Mutex::new((vec![true; authorities.len()], verifier));
-        Ok(Self { authorities, revocations, cached })
+        let kept = (0..certificates.len()).filter(|&index| !revoked[index]);
+        let trusted =
+            kept.map(|at| (roots.roots[at].clone(), validity(&certificates[at]))).collect();
+        build(roots, &lists).with_context(|| file.invalid(BAD_LIST))?;
+        Ok(Self { trusted, lists, cached: Mutex::new(None) })
     }
 
     /// rustls checks no date of an authority, so this has only those that are valid now.
     pub fn verifier(&self) -> anyhow::Result<Verifier> {
-        let valid: Vec<_> = self.authorities.iter().map(|(_, dates)| is_now(dates)).collect();
+        let valid: Vec<_> = self.trusted.iter().map(|(_, dates)| is_now(dates)).collect();
         let mut cached = self.cached.lock().expect("nothing panics under this lock");
-        if cached.0 != valid {
-            let kept = self.authorities.iter().zip(&valid).filter(|&(_, &is_valid)| is_valid);
-            let roots = kept.map(|((root, _), _)| root.clone()).collect();
-            let verifier = build(roots, &self.revocations);
-            *cached = (valid, verifier.context("no authority for clients is valid now")?);
+        if let Some((_, verifier)) = cached.as_ref().filter(|(then, _)| *then == valid) {
+            return Ok(Arc::clone(verifier));
         }
-        Ok(Arc::clone(&cached.1))
+        let kept = self.trusted.iter().zip(&valid).filter(|&(_, &is_valid)| is_valid);
+        let roots = kept.map(|((root, _), _)| root.clone()).collect();
+        let verifier =
+            build(roots, &self.lists).context("no authority for clients is valid now")?;
+        *cached = Some((valid, Arc::clone(&verifier)));
+        Ok(verifier)
     }
 }
 
-fn build(
-    roots: RootCertStore,
-    revocations: &[CertificateRevocationListDer<'static>],
-) -> anyhow::Result<Verifier> {
+fn build(roots: RootCertStore, lists: &Lists) -> anyhow::Result<Verifier> {
     let provider = aws_lc_rs::default_provider().into();
     let builder = WebPkiClientVerifier::builder_with_provider(roots.into(), provider)
-        .with_crls(revocations.iter().cloned())
+        .with_crls(lists.ders())
         // An authority that has revoked nobody need have no list.
         .allow_unknown_revocation_status();
     Ok(builder.build()?)
