@@ -26,6 +26,7 @@ spec:
             - serve
             - --table-limit=1e8
             - --max-memory=512Mi
+            - --max-connections=1024
             - --max-connection-age=30s
             - --shutdown-grace=10s
             - "--metrics-listen=[::]:9090"
@@ -34,9 +35,9 @@ spec:
             - { name: grpc, containerPort: 50051 }
             - { name: metrics, containerPort: 9090 }
           resources:
-            # --max-memory, 96 Mi for this table, and 32 Mi for the program.
-            requests: { cpu: "1", memory: 640Mi }
-            limits: { memory: 640Mi }
+            # --max-memory, 96 Mi for this table, 32 Mi for the program, and 320 Ki a connection.
+            requests: { cpu: "1", memory: 960Mi }
+            limits: { memory: 960Mi }
           # The metrics port stays in plaintext under TLS. This probe covers the table's build.
           startupProbe:
             httpGet: { port: metrics, path: /healthz }

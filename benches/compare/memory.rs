@@ -74,7 +74,7 @@ pub async fn measure(report: &mut Report) -> anyhow::Result<()> {
         println!("| {} | {small:.0} | {medium:.0} | {large:.0} | {seconds:.0} |", load.name);
     }
     sizing_rule(report, &endless).await?;
-    flood(report).await?;
+    uncharged(report).await?;
     send_queue(&endless).await
 }
 
@@ -155,36 +155,44 @@ async fn sizing_rule(report: &mut Report, game: &PlayGameRequest) -> anyhow::Res
         println!("| {name} | {mebibytes} | {threads} | {peak:.0} | {rule:.0} |");
         worst = worst.max(peak / rule);
     }
-    report.add("Peak memory, over the sizing rule", [worst], AtMost(1.0));
+    report.add("Peak memory, over the rule without its term for connections", [worst], AtMost(1.0));
     Ok(())
 }
 
-/// Callers who read their answers and call again at once, until they all leave together.
-async fn flood(report: &mut Report) -> anyhow::Result<()> {
-    println!(
-        "\n| 300 × 100 looping far `Solve` calls, 32MiB | Peak, MB | Once they have left | The rule |"
-    );
-    println!("|---|--:|--:|--:|");
-    let rule = 1.048_576 * 32.0 + 30.0;
-    for (label, binary) in Server::builds() {
-        let server = Server::of(&binary, label, &["--max-memory", "32MiB"])?;
-        let shape = Shape { calls: 10_000_000, connections: 300, open_on_each: 100 };
+/// Loads for which the rule has its term for each connection: callers who call again at once until
+/// they all leave together, and headers that never end.
+async fn uncharged(report: &mut Report) -> anyhow::Result<()> {
+    const CONNECTIONS: usize = 300;
+    let rule = 30.0 + 1.048_576 * (32.0 + CONNECTIONS as f64 / 4.0);
+    let start = || Server::ours("ours", &["--max-memory", "32MiB"]);
+    let mut peaks = Vec::new();
+    for open_on_each in [100, 256] {
+        let (server, shape) =
+            (start()?, Shape { calls: 10_000_000, connections: CONNECTIONS, open_on_each });
         let (mut command, _body) = solve(i64::MAX - 1).command(&server, shape)?;
         let mut load = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        sleep(5 * SETTLE).await;
-        let during = server.megabytes("VmHWM")?;
+        sleep(15 * SETTLE).await;
         load.kill().await?;
         settle(&server).await?;
-        let after = server.megabytes("VmHWM")?;
-        println!("| {label} | {during:.0} | {after:.0} | {rule:.0} |");
-        if label == "ours" {
-            report.add(
-                "Peak memory in a flood of searches, over the rule",
-                [after / rule],
-                AtMost(1.0),
-            );
-        }
+        peaks.push((
+            format!("{open_on_each} looping calls of `Solve` past the table"),
+            server.megabytes("VmHWM")?,
+        ));
     }
+    let (server, mut open) = (start()?, Vec::new());
+    let half_sent = format!("GET / HTTP/1.1\r\nx: {}", "x".repeat(65_000));
+    for _ in 0..CONNECTIONS {
+        open.push(socket_that_said(server.address, half_sent.as_bytes()).await);
+    }
+    settle(&server).await?;
+    peaks.push(("half-sent headers".to_owned(), server.megabytes("VmHWM")?));
+
+    println!("\n| On each of 300 connections, at 32MiB | Peak, MB | The rule, MB |\n|---|--:|--:|");
+    for (name, peak) in &peaks {
+        println!("| {name} | {peak:.0} | {rule:.0} |");
+    }
+    let worst = peaks.iter().map(|(_, peak)| peak / rule).reduce(f64::max);
+    report.add("Peak memory in a flood, over the sizing rule", worst, AtMost(1.0));
     Ok(())
 }
 

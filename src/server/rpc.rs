@@ -39,7 +39,7 @@ pub enum Class {
     Scheduled,
     /// A scheduled stream that its client can resume, and is told to when its deadline passes.
     Game,
-    /// A scheduled stream that stays open for as long as its client lives. A drain ends it, once
+    /// A scheduled stream that stays open for as long as its client lives. In a drain it ends once
     /// the connection's other calls are over.
     Background,
 }
