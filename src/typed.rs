@@ -24,11 +24,22 @@ pub fn boards(text: &str) -> Result<RangeInclusive<i64>, String> {
     let Some((first, last)) = text.split_once("..") else {
         return board(text).map(|board| board.get()..=board.get());
     };
+    if last.contains("..") {
+        return Err(format!(
+            "{} has more than two ends; a range like 1..20 has no step",
+            quote(text)
+        ));
+    }
     let end = |end| board(end).map_err(|why| format!("in a range like 1..20, {why}"));
     match (end(first)?.get(), end(last)?.get()) {
         (from, to) if from <= to => Ok(from..=to),
         _ => Err(format!("{} runs backwards; write {last}..{first}", quote(text))),
     }
+}
+
+/// With or without its sign.
+pub fn percent(text: &str) -> Result<i32, String> {
+    number(text.trim_end().strip_suffix('%').unwrap_or(text), 0..=100)
 }
 
 pub fn any_integer(text: &str) -> Result<i64, String> {

@@ -7,7 +7,7 @@ use anstyle::Style;
 use super::output::{HEADING, Output, colour_of, count_moves, is_dumb_terminal, width};
 use super::review::Review;
 use crate::proto::play_game_response::Event;
-use crate::proto::{GameStarted, Move};
+use crate::proto::{GameStarted, Move, Player};
 
 const WIDEST_BAR: usize = 24;
 const BAR_HEADING: &str = "log scale";
@@ -25,7 +25,6 @@ pub struct Chart {
     is_plain: bool,
     opening: usize,
     review: Review,
-    is_past_table: bool,
 }
 
 impl Chart {
@@ -45,7 +44,6 @@ impl Chart {
             is_plain: is_dumb_terminal(),
             opening,
             review: Review::default(),
-            is_past_table: false,
         }
     }
 
@@ -62,22 +60,27 @@ impl Chart {
 
     /// Sums up each side's mistakes.
     pub fn end(&self, out: &mut Output) -> io::Result<()> {
-        let seen = if self.is_past_table { " that the table can see" } else { "" };
-        for (side, made) in self.review.sides() {
-            out.remark(Style::new(), format!("{} made {made}{seen}.", out.player(side)))?;
+        for side in [Player::Alice, Player::Bob] {
+            out.remark(
+                Style::new(),
+                format!("{} made {}.", out.player(side), self.review.summary(side)),
+            )?;
         }
-        if self.is_past_table { out.note_past_table() } else { out.flush() }
+        if let Some(note) = self.review.unchecked() {
+            out.remark(Style::new(), note)?;
+        }
+        out.flush()
     }
 
     fn head(&mut self, out: &mut Output, started: GameStarted) -> io::Result<()> {
         let Self { first, number, take, board, bar, .. } = *self;
+        self.review.start(started);
         let winner = out.player(started.expected_winner());
         if let Some(length) = started.game_length {
             let moves = count_moves(length.into());
             let outlook = format!("With perfect play from {first}, {winner} wins in {moves}.\n");
             out.remark(Style::new(), outlook)?;
         } else {
-            self.is_past_table = true;
             out.remark(Style::new(), format!("{winner} can force a win from {first}.\n"))?;
         }
         let heading = format!(

@@ -68,7 +68,7 @@ Examples:
   divisor-game solve 1000 --method parity --explain
   divisor-game solve - < numbers.txt")]
     Solve(solve::Solve),
-    /// List every move from each board, best first
+    /// List every move from each board, best first as far as lengths are known
     #[command(after_help = "Examples:\n  divisor-game moves 24\n  divisor-game moves 1..12 --csv")]
     Moves(moves::Moves),
     /// Show a game step by step, with its blunders and slips
@@ -78,7 +78,7 @@ Examples:
   divisor-game replay 24 --opening 2,1 --server 127.0.0.1:50051")]
     Replay(replay::Replay),
     /// Play against the solver
-    #[command(after_help = "Example:\n  divisor-game play 99 --as bob --against random")]
+    #[command(after_help = "Example:\n  divisor-game play 99 --as bob --random-percent 25")]
     Play(play::Play),
     /// Exit with 0 if a server is serving, for container probes
     ///

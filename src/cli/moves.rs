@@ -75,7 +75,7 @@ impl Moves {
             out.flush()?;
         }
         if is_past_table {
-            out.note_past_table()?;
+            out.note_past_table("a search chose the first take, and slips are not marked")?;
         }
         Ok(())
     }

@@ -112,10 +112,10 @@ impl Output {
 
     /// Ends the output of a command that went past the table. Scripts read the rows, so the note
     /// stays out of stdout.
-    pub fn note_past_table(&mut self) -> io::Result<()> {
+    pub fn note_past_table(&mut self, note: &str) -> io::Result<()> {
         self.flush()?;
         if let Form::People = self.form {
-            let _ = writeln!(io::stderr(), "Past the table, a search chose the best take.");
+            let _ = writeln!(io::stderr(), "Past the table, {note}.");
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! `play`
 
 use std::fmt::Display;
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, IsTerminal, Write};
 
 use anstyle::Style;
@@ -10,11 +11,11 @@ use futures_util::TryStreamExt;
 use super::backend::{Backend, Where};
 use super::names::{Side, Strategy};
 use super::output::{BLUNDER, Output, Painted, SLIP, count_moves, printable};
-use super::review::Mistake;
+use super::review::{Mistake, Review};
 use super::{moves, stdin};
 use crate::game::Board;
 use crate::proto::play_game_response::Event;
-use crate::proto::{Move, PlayGameRequest, Player, SolveRequest};
+use crate::proto::{GameStarted, Move, PlayGameRequest, Player, SolveRequest};
 use crate::typed;
 
 const HELP: &str = "Type a take, or hint, undo or quit.";
@@ -31,9 +32,12 @@ pub struct Play {
     #[arg(long, value_name = "STRATEGY", default_value = "lookahead", ignore_case = true)]
     #[arg(value_parser = Strategy::opponents())]
     against: Strategy,
-    /// The seed of a random opponent
-    #[arg(long, default_value = "0", allow_negative_numbers = true, value_parser = typed::any_integer)]
-    seed: i64,
+    /// How often in 100 your opponent takes at random instead, which makes it easier to beat
+    #[arg(long, value_name = "P", allow_negative_numbers = true, value_parser = typed::percent)]
+    random_percent: Option<i32>,
+    /// The seed of random takes [default: 0, or a new one with --random-percent]
+    #[arg(long, allow_negative_numbers = true, value_parser = typed::any_integer)]
+    seed: Option<i64>,
     #[command(flatten)]
     backend: Where,
 }
@@ -41,8 +45,13 @@ pub struct Play {
 impl Play {
     pub async fn run(self) -> anyhow::Result<()> {
         let backend = Backend::open(&self.backend).await?;
-        let mut game =
-            Game { options: self, backend, out: Output::for_people(), history: Vec::new() };
+        let mut game = Game {
+            options: self,
+            backend,
+            out: Output::for_people(),
+            started: None,
+            history: Vec::new(),
+        };
         tokio::select! {
             // First, so that the handler is in place before the first prompt.
             biased;
@@ -60,6 +69,8 @@ struct Game {
     options: Play,
     backend: Backend,
     out: Output,
+    /// The outlook from the first board, once a move has been made.
+    started: Option<GameStarted>,
     /// Both players' moves, less those undone.
     history: Vec<Move>,
 }
@@ -68,6 +79,12 @@ impl Game {
     async fn play(&mut self) -> anyhow::Result<()> {
         let you = self.name(true);
         self.say(format!("You are {you}. Whoever faces a board of 1 loses.\n{HELP}"))?;
+        if let Play { random_percent: Some(_), seed: None, .. } = self.options {
+            // Few digits, so that it is easy to type again.
+            let seed = (RandomState::new().hash_one(()) % 1_000_000) as i64;
+            self.options.seed = Some(seed);
+            self.say(format!("To meet this opponent again, add --seed {seed}"))?;
+        }
         if !self.is_yours(0) {
             self.advance(None).await?;
         }
@@ -136,7 +153,8 @@ impl Game {
             n,
             alice_strategy: first.number(),
             bob_strategy: second.number(),
-            seed: self.options.seed,
+            seed: self.options.seed.unwrap_or(0),
+            random_percent: self.options.random_percent.unwrap_or(0),
             opening: take.into_iter().collect(),
             ..Default::default()
         };
@@ -144,6 +162,9 @@ impl Game {
         let round = async { client.play_game(request).await?.into_inner().try_collect().await };
         let round: Vec<_> = round.await.map_err(|status| self.backend.failure(status))?;
         for response in round {
+            if let Some(Event::Started(started)) = response.event {
+                self.started.get_or_insert(started);
+            }
             let Some(Event::Move(played)) = response.event else { continue };
             let Move { take, after, .. } = played;
             if self.is_yours(self.history.len()) {
@@ -197,9 +218,10 @@ impl Game {
 
     /// Lists the user's mistakes. That waits until the end, so that it gives nothing away.
     fn review(&mut self) -> io::Result<()> {
-        let mut blunders = 0;
+        let (mut review, mut blunders) = (Review::default(), 0);
+        review.start(self.started.unwrap_or_default());
         for (index, played) in self.history.iter().enumerate() {
-            let Some(mistake) = Mistake::of(played).filter(|_| self.is_yours(index)) else {
+            let Some(mistake) = review.judge(played).filter(|_| self.is_yours(index)) else {
                 continue;
             };
             let what =
@@ -216,7 +238,7 @@ impl Game {
         if blunders == 0 {
             self.say("You made no blunder.")?;
         }
-        Ok(())
+        review.unchecked().map_or(Ok(()), |note| self.say(note))
     }
 }
 

@@ -35,6 +35,9 @@ pub struct Replay {
     /// Takes to play first, like 1,5; with --alice caller --bob caller, only these are judged
     #[arg(long, value_name = "TAKES", allow_negative_numbers = true, value_parser = typed::takes)]
     opening: Vec<Takes>,
+    /// How often in 100 each strategy takes at random instead
+    #[arg(long, value_name = "P", default_value = "0", allow_negative_numbers = true, value_parser = typed::percent)]
+    random_percent: i32,
     /// The seed of random play; the same seed gives the same game
     #[arg(long, default_value = "0", allow_negative_numbers = true, value_parser = typed::any_integer)]
     seed: i64,
@@ -54,13 +57,14 @@ pub struct Replay {
 impl Replay {
     pub async fn run(self) -> anyhow::Result<()> {
         let (n, opening) = (self.n.get(), self.opening.concat());
-        let crawls = [self.alice, self.bob] == [Strategy::TakeOne; 2];
+        let crawls = [self.alice, self.bob] == [Strategy::TakeOne; 2] && self.random_percent == 0;
         let (most_moves, opening_length) = (if crawls { n } else { 9999 }, opening.len());
         let request = PlayGameRequest {
             n,
             alice_strategy: self.alice.number(),
             bob_strategy: self.bob.number(),
             seed: self.seed,
+            random_percent: self.random_percent,
             opening,
             pace: Some(self.pace.try_into()?),
             ..Default::default()

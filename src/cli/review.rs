@@ -5,7 +5,7 @@ use std::fmt;
 use anstyle::Style;
 
 use super::output::{BLUNDER, SLIP, count_moves};
-use crate::proto::{Move, Player};
+use crate::proto::{GameStarted, Move, Player};
 
 const NAMED: usize = 5;
 
@@ -13,12 +13,18 @@ const NAMED: usize = 5;
 pub struct Review {
     /// Alice's, then Bob's.
     sides: [Mistakes; 2],
+    /// Whether the length of the board before the next move is known.
+    knows_length: bool,
+    /// How many moves could not be checked for slips. They are the first ones, since boards shrink.
+    unchecked: i64,
 }
 
 #[derive(Default)]
-pub struct Mistakes {
+struct Mistakes {
     blunders: Moves,
     slips: Moves,
+    /// Whether any move of this side was checked for slips.
+    was_checked: bool,
 }
 
 #[derive(Default)]
@@ -49,9 +55,17 @@ impl Mistake {
 }
 
 impl Review {
+    pub fn start(&mut self, started: GameStarted) {
+        self.knows_length = started.game_length.is_some();
+    }
+
     pub fn judge(&mut self, played: &Move) -> Option<Mistake> {
-        let mistake = Mistake::of(played)?;
         let side = &mut self.sides[usize::from(played.player() == Player::Bob)];
+        match std::mem::replace(&mut self.knows_length, played.moves_left.is_some()) {
+            true => side.was_checked = true,
+            false => self.unchecked += 1,
+        }
+        let mistake = Mistake::of(played)?;
         let moves = match mistake {
             Mistake::Blunder { .. } => &mut side.blunders,
             Mistake::Slip { .. } => &mut side.slips,
@@ -63,8 +77,25 @@ impl Review {
         Some(mistake)
     }
 
-    pub fn sides(&self) -> impl Iterator<Item = (Player, &Mistakes)> {
-        [Player::Alice, Player::Bob].into_iter().zip(&self.sides)
+    /// What `player` made, such as "no blunder and 1 slip (move 4)".
+    pub fn summary(&self, player: Player) -> String {
+        let side = &self.sides[usize::from(player == Player::Bob)];
+        let (blunders, slips) = (side.blunders.named("blunder"), side.slips.named("slip"));
+        match (self.unchecked, side.was_checked) {
+            (0, _) => format!("{blunders} and {slips}"),
+            (last, true) => format!("{blunders} and, after move {last}, {slips}"),
+            (_, false) => blunders,
+        }
+    }
+
+    /// Names the moves that were not checked for slips, if there are any.
+    pub fn unchecked(&self) -> Option<String> {
+        let moves = match self.unchecked {
+            0 => return None,
+            1 => "Move 1 was".to_owned(),
+            last => format!("Moves 1 to {last} were"),
+        };
+        Some(format!("{moves} played from past the table, and not checked for slips."))
     }
 }
 
@@ -78,12 +109,6 @@ impl fmt::Display for Mistake {
                 write!(f, "slip: {outcome} in {moves}, not {best}; {better_take} is better")
             }
         }
-    }
-}
-
-impl fmt::Display for Mistakes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} and {}", self.blunders.named("blunder"), self.slips.named("slip"))
     }
 }
 

@@ -26,7 +26,7 @@ pub struct Solve {
     /// Say why the winner wins
     #[arg(long)]
     explain: bool,
-    /// Past the table, search longer for the best take, as the lookahead strategy does
+    /// Past the table, search longer for a good take, as the lookahead strategy does
     #[arg(long)]
     look_ahead: bool,
     #[command(flatten)]
@@ -85,7 +85,7 @@ impl Solve {
         solver.out.flush()?;
         drop(solver.progress);
         if solver.columns.is_past_table {
-            solver.out.note_past_table()?;
+            solver.out.note_past_table("the take is a search's choice, and may not be the best")?;
         }
         Ok(())
     }

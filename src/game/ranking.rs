@@ -34,11 +34,14 @@ pub fn best_take(table: &Table, board: Board) -> Option<i64> {
     best_take_with(table, board, Effort::QUICK)
 }
 
-/// The best take in the table, and past it the best that a search with this `effort` finds.
+/// The best take in the table, and past it the choice of a search with this `effort`.
 pub fn best_take_with(table: &Table, board: Board, effort: Effort) -> Option<i64> {
     let table = table.for_ranking(board);
     let Some(length) = table.length(board) else {
-        return lookahead::take(table, board, effort);
+        let take = lookahead::take(table, board, effort)?;
+        // The search knows nothing of the rule for ties.
+        let Some(left) = table.length(board.after(take)) else { return Some(take) };
+        return take_that_leaves(table, board, left);
     };
     let cached = table.best_takes.get(board.get() as usize);
     if let Some(take @ 1..) = cached.map(|take| take.load(Relaxed)) {

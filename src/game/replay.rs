@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::ranking::best_take;
+use super::strategy::roll;
 use super::{Board, IllegalTake, Move, Player, Strategy, Table};
 
 /// A first board, and takes that are legal from it in turn.
@@ -40,6 +41,17 @@ pub struct Players {
     pub alice: Option<Strategy>,
     pub bob: Option<Strategy>,
     pub seed: u64,
+    /// How often in 100 a random take replaces a strategy's own.
+    pub random_percent: u8,
+}
+
+impl Players {
+    /// The strategy by which `player` moves from `board`.
+    fn strategy(&self, player: Player, board: Board) -> Option<Strategy> {
+        let own = if player == Player::Alice { self.alice } else { self.bob }?;
+        let is_random = self.random_percent > 0 && roll(board, self.seed) < self.random_percent;
+        Some(if is_random { Strategy::Random } else { own })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,10 +123,9 @@ impl Replay {
             return None;
         }
         let player = Player::on_turn(self.played);
-        let choice = match (self.opening.take_after(self.played), player) {
-            (Some(take), _) => Choice::Given(take),
-            (None, Player::Alice) => Choice::By(self.players.alice?),
-            (None, Player::Bob) => Choice::By(self.players.bob?),
+        let choice = match self.opening.take_after(self.played) {
+            Some(take) => Choice::Given(take),
+            None => Choice::By(self.players.strategy(player, self.board)?),
         };
         Some(NextMove { player, board: self.board, choice, seed: self.players.seed })
     }

@@ -32,6 +32,16 @@ impl Strategy {
     }
 }
 
+/// From 0 to 99. A move is a random one if this is below the game's `random_percent`.
+///
+/// It starts from the seed's second output, and so is independent of [`random_take`], which starts
+/// from the first. Callers rely on this exact method too.
+pub fn roll(board: Board, seed: u64) -> u8 {
+    let mut keys = SplitMix64::seed_from_u64(seed);
+    keys.next_u64();
+    (SplitMix64::seed_from_u64(keys.next_u64() ^ board.get() as u64).next_u64() % 100) as u8
+}
+
 /// Callers rely on this exact method, which `docs/game.md` defines: it must never change.
 fn random_take(board: Board, seed: u64) -> i64 {
     let key = SplitMix64::seed_from_u64(seed).next_u64();

@@ -10,6 +10,10 @@ use super::error::Error;
 use crate::game::{Board, Table};
 use crate::typed::quote;
 
+/// Merely starting again would fail for ever behind a proxy that takes replicas in turn.
+const WHILE_THEY_DIFFER: &str =
+    "while replicas differ, get every page from one of them, or all moves in one larger page";
+
 /// Replicas of different releases exchange these, so the tags are fixed.
 #[derive(Message)]
 struct Token {
@@ -53,13 +57,13 @@ pub fn decode(text: &str, board: Board, table: &Table) -> Result<usize, Error> {
         }
         // The order of the moves depends on which lengths are known.
         Some(token) if token.table_limit != table_limit => format!(
-            "comes from a server with table limit {}, not {table_limit}; start again without it",
+            "comes from a replica with table limit {}, not {table_limit}; {WHILE_THEY_DIFFER}",
             token.table_limit
         ),
-        Some(token) if token.release != release => {
-            "comes from another release, which ranks these moves otherwise; start again without it"
-                .to_owned()
-        }
+        Some(token) if token.release != release => format!(
+            "comes from a replica of another release, which may rank these moves otherwise; \
+             {WHILE_THEY_DIFFER}"
+        ),
         Some(token) => return Ok(token.start as usize),
     };
     Err(Error::invalid("page_token", format!("{} {problem}", quote(text))))

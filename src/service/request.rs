@@ -60,6 +60,7 @@ pub fn play(request: proto::PlayGameRequest, table: &Arc<Table>) -> Result<Play,
         alice: strategy("alice_strategy", request.alice_strategy)?,
         bob: strategy("bob_strategy", request.bob_strategy)?,
         seed: request.seed.cast_unsigned(),
+        random_percent: percent("random_percent", request.random_percent)?,
     };
     let opening_bytes = size_of_val(&request.opening[..]);
     let opening = Opening::new(first, few_enough("opening", request.opening)?)
@@ -126,6 +127,13 @@ fn known<E: TryFrom<i32>>(field: &str, number: i32) -> Result<E, Error> {
         let last = (1..).take_while(|&number| E::try_from(number).is_ok()).count();
         Error::invalid(field, format!("is {number}, but this server knows only 0 to {last}"))
     })
+}
+
+fn percent(field: &str, value: i32) -> Result<u8, Error> {
+    match value {
+        0..=100 => Ok(value as u8),
+        _ => Err(Error::invalid(field, format!("is {value}, but must be from 0 to 100"))),
+    }
 }
 
 fn not_negative(field: &str, value: i64, zero_means: &str) -> Result<u64, Error> {

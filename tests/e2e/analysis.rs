@@ -120,7 +120,7 @@ async fn a_token_works_only_where_it_belongs() {
     assert_eq!(page.moves, all_moves(first, 720, &[0]).await[5..10]);
 
     let status = other.list_moves(list(720, 5, &token)).await.unwrap_err();
-    assert_invalid(&status, "page_token", "table limit 1000, not 9");
+    assert_invalid(&status, "page_token", "table limit 1000, not 9; while replicas differ");
     let status = first.list_moves(list(360, 5, &token)).await.unwrap_err();
     assert_invalid(&status, "page_token", "belongs to n = 720, not 360");
 

@@ -104,9 +104,20 @@ fn any_game() -> impl Strategy<Value = PlayGameRequest> {
         option::weighted(0.2, pace),
         max_moves,
         resume,
+        prop_oneof![9 => 0..=100, 1 => any::<i32>()],
     )
         .prop_map(
-            |(n, alice_strategy, bob_strategy, seed, opening, pace, max_moves, resume)| {
+            |(
+                n,
+                alice_strategy,
+                bob_strategy,
+                seed,
+                opening,
+                pace,
+                max_moves,
+                resume,
+                random_percent,
+            )| {
                 PlayGameRequest {
                     n,
                     alice_strategy,
@@ -115,6 +126,7 @@ fn any_game() -> impl Strategy<Value = PlayGameRequest> {
                     opening,
                     pace: pace.map(|(seconds, nanos)| prost_types::Duration { seconds, nanos }),
                     max_moves,
+                    random_percent,
                     resume_after: resume.map(|(number, after)| Move {
                         number,
                         after,

@@ -106,7 +106,7 @@ async fn replay_marks_the_opening_and_slips_and_sums_them_up() {
     assert_in_order(&crawl, &["slips (moves ", ", ...)."]);
 
     let past = run("replay 1000 --table-limit 999").await.success();
-    assert_in_order(&past, &["can force a win", "that the table can see"]);
+    assert_in_order(&past, &["can force a win", "after move 1, no slip", "not checked"]);
     assert!(!past.contains("perfect play"));
 }
 
@@ -129,9 +129,12 @@ async fn every_command_shows_slips_and_where_a_game_stops() {
 
 #[tokio::test]
 async fn a_command_says_once_that_it_went_past_the_table() {
-    for command in ["solve 1000 1001", "moves 1000 1001", "replay 1000"] {
+    for (command, note) in [
+        ("solve 1000 1001", "the take is a search's choice, and may not be the best"),
+        ("moves 1000 1001", "a search chose the first take, and slips are not marked"),
+    ] {
         let past = run(&format!("{command} --table-limit 9")).await;
-        assert_eq!(past.stderr, "Past the table, a search chose the best take.\n");
+        assert_eq!(past.stderr, format!("Past the table, {note}.\n"));
         assert!(!past.stdout.contains("search"), "{past:?}");
         assert_eq!(run(command).await.stderr, "");
     }
@@ -403,4 +406,54 @@ async fn help_has_an_example_for_each_command() {
             );
         }
     }
+}
+
+#[tokio::test]
+async fn a_level_is_a_percent_and_play_names_the_seed_that_it_picks() {
+    let random = run("replay 1000 --alice random --bob random --seed 5").await.success();
+    for percent in ["100", "100%"] {
+        assert_eq!(
+            run(&format!("replay 1000 --random-percent {percent} --seed 5")).await.success(),
+            random
+        );
+    }
+    for command in ["replay", "play"] {
+        for percent in ["101", "-1"] {
+            run(&format!("{command} 9 --random-percent {percent}"))
+                .await
+                .assert_failure(2, &["0 to 100"]);
+        }
+    }
+
+    let (game, ones) = ("play 720721 --table-limit 9 --random-percent 100", "1\n".repeat(9));
+    let first = run_with_input(game, ones.as_bytes()).await.success();
+    let line = first.lines().find(|line| line.contains("--seed")).unwrap();
+    let seed = line.rsplit(' ').next().unwrap();
+    let again = run_with_input(&format!("{game} --seed {seed}"), ones.as_bytes()).await.success();
+    assert_eq!(again, first.replace(&format!("{line}\n"), ""));
+    assert!(!run("play 9").await.success().contains("--seed"));
+}
+
+#[tokio::test]
+async fn a_review_names_the_moves_that_it_could_not_check() {
+    let judged = async |opening| {
+        let flags = "--table-limit 24 --alice caller --bob caller";
+        run(&format!("replay 26 --opening {opening} {flags}")).await.success()
+    };
+    let sides = ["Alice made no blunder.", "Bob made no blunder."];
+    assert_in_order(
+        &judged("13").await,
+        &[sides[0], sides[1], "Move 1 was", "not checked for slips"],
+    );
+    let alice = "Alice made no blunder and, after move 2, 1 slip (move 3).";
+    assert_in_order(&judged("1,1,3").await, &[alice, sides[1], "Moves 1 to 2 were"]);
+
+    let played = run_with_input("play 26 --table-limit 24 --against take-one", b"1\n1\n").await;
+    assert_in_order(&played.success(), &["You made no blunder.", "Moves 1 to 2 were"]);
+    assert!(!run("replay 24 --table-limit 24").await.success().contains("not checked"));
+}
+
+#[tokio::test]
+async fn a_range_with_a_step_is_told_that_there_is_none() {
+    run("solve 2..20..2").await.assert_failure(2, &["has no step"]);
 }

@@ -183,6 +183,26 @@ async fn an_illegal_opening_says_which_move_and_why() {
 }
 
 #[tokio::test]
+async fn a_level_leaves_the_opening_and_the_caller_alone_and_resumes_on_any_replica() {
+    let servers = [Server::start("").await, Server::start("").await];
+    let (mut client, mut replica) = (servers[0].client().await, servers[1].client().await);
+    let level = |random_percent, request| PlayGameRequest { random_percent, seed: 7, ..request };
+    let opening = |request| PlayGameRequest { opening: vec![1, 1, 2], ..request };
+    let n = 1_000_000_000;
+    let random = play(&mut client, level(0, opening(game_of(n, Strategy::Random)))).await;
+    assert_eq!(play(&mut client, level(100, opening(game(n)))).await, random);
+    let recorded = play(&mut client, level(100, opening(game_of(n, Strategy::Caller)))).await;
+    assert_eq!(recorded, random[..4]);
+
+    let whole = play(&mut client, level(30, game(n))).await;
+    assert_ne!(whole, play(&mut client, game(n)).await);
+    for (index, last) in moves(&whole).into_iter().enumerate().step_by(7) {
+        let rest = PlayGameRequest { resume_after: Some(last), ..level(30, game(n)) };
+        assert_eq!(play(&mut replica, rest).await, whole[index + 2..]);
+    }
+}
+
+#[tokio::test]
 async fn bad_fields_are_named() {
     let server = Server::start("").await;
     let mut client = server.client().await;
@@ -196,6 +216,9 @@ async fn bad_fields_are_named() {
         (PlayGameRequest { alice_strategy: 7, ..game(10) }, "alice_strategy", "only 0 to 6"),
         (PlayGameRequest { bob_strategy: -1, ..game(10) }, "bob_strategy", "is -1"),
         (PlayGameRequest { max_moves: -1, ..game(10) }, "max_moves", "is -1"),
+        (PlayGameRequest { random_percent: -1, ..game(10) }, "random_percent", "from 0 to 100"),
+        (PlayGameRequest { random_percent: 101, ..game(10) }, "random_percent", "is 101"),
+        (PlayGameRequest { random_percent: 256, ..game(10) }, "random_percent", "is 256"),
         (opened(20_000, &[1; 10_001]), "opening", "10001 items"),
         (pace(60, 1), "pace", "from 0s to 60s"),
         (pace(-1, 0), "pace", "is -1s"),

@@ -45,15 +45,19 @@ fn at_ten_times_the_table_most_default_takes_are_the_best() {
 }
 
 #[test]
-fn past_the_table_a_list_has_the_best_take_then_winning_moves_and_follows_known_lengths() {
+fn past_the_table_a_list_has_the_best_take_then_winning_moves_and_follows_known_lengths_and_ties() {
     let table = table(100_000);
-    for n in (100_001..200_000).step_by(997).map(board) {
+    for n in (100_001..200_000).step_by(97).map(board) {
         let (moves, _) = ranked_moves(&table, Player::Alice, n, 0..usize::MAX);
         assert_eq!(Some(moves[0].take), best_take(&table, n));
         assert!(moves.is_sorted_by_key(|listed| listed.after.is_won()));
-        let known = moves[1..].iter().filter_map(|listed| {
+        let known = moves.iter().filter_map(|listed| {
             let left = i32::from(listed.moves_left?);
-            Some(if listed.after.is_won() { (1, -left) } else { (0, left) })
+            Some(if listed.after.is_won() {
+                (1, -left, listed.take)
+            } else {
+                (0, left, -listed.take)
+            })
         });
         assert!(known.is_sorted(), "from {n}");
     }

@@ -5,6 +5,7 @@ use proptest::prelude::{any, prop_assert, prop_assert_eq, proptest};
 use proptest::sample::{Select, select};
 
 use super::{any_board, board, naive, seeded, table};
+use crate::game::strategy::roll;
 use crate::game::{Board, Event, Move, Opening, Player, Players, Replay, Strategy, Table};
 
 const LIMIT: usize = 5000;
@@ -19,7 +20,11 @@ fn any_strategy() -> Select<Strategy> {
 
 fn replay(first: Board, opening: &[i64], [alice, bob]: [Strategy; 2], seed: u64) -> Replay {
     let opening = Opening::new(first, opening.to_vec()).unwrap();
-    Replay::new(Arc::clone(&TABLE), opening, Players { alice: Some(alice), bob: Some(bob), seed })
+    Replay::new(
+        Arc::clone(&TABLE),
+        opening,
+        Players { alice: Some(alice), bob: Some(bob), seed, random_percent: 0 },
+    )
 }
 
 fn moves(replay: Replay) -> impl Iterator<Item = Move> {
@@ -61,6 +66,7 @@ fn random_play_matches_the_documented_vectors() {
     assert_eq!(vectors.len(), 6);
     for vector in vectors {
         assert_eq!(first_take(vector[1], Strategy::Random, vector[0] as u64), vector[2]);
+        assert_eq!(i64::from(roll(board(vector[1]), vector[0] as u64)), vector[3]);
     }
 }
 
@@ -75,6 +81,53 @@ fn random_play_is_uniform() {
     assert!(counts.values().all(|count| (880..1120).contains(count)), "{counts:?}");
 }
 
+/// The take from 60 of a side that would otherwise take 1.
+fn diluted_take(seed: u64, random_percent: u8) -> i64 {
+    let players = Players { alice: Some(Strategy::TakeOne), bob: None, seed, random_percent };
+    let opening = Opening::new(board(60), Vec::new()).unwrap();
+    moves(Replay::new(Arc::clone(&TABLE), opening, players)).next().unwrap().take
+}
+
+#[test]
+fn a_move_is_random_when_its_roll_is_below_the_percent_and_its_take_is_still_uniform() {
+    let mut counts = BTreeMap::new();
+    for seed in 0..44_000 {
+        let (roll, random) = (roll(board(60), seed), first_take(60, Strategy::Random, seed));
+        assert_eq!(
+            [0, roll, roll + 1, 100].map(|it| diluted_take(seed, it)),
+            [1, 1, random, random]
+        );
+        *counts.entry(random as usize).or_insert(0) += usize::from(roll < 25);
+    }
+    assert!(counts.keys().copied().eq(naive::takes(60)));
+    assert!(counts.values().all(|count| (875..1125).contains(count)), "{counts:?}");
+}
+
+/// The figures come from a separate simulation, against someone who takes at random half the time.
+#[test]
+fn the_percent_gives_a_smooth_ladder() {
+    for (random_percent, expected) in [(0, 97), (10, 86), (25, 71), (50, 51), (75, 33), (100, 25)] {
+        let server_wins = |&seed: &u64| {
+            let (mut now, mut is_servers_turn) = (board(50 + seed % 150), seed % 300 < 150);
+            while !now.is_over() {
+                let (seed, random_percent) =
+                    if is_servers_turn { (seed, random_percent) } else { (!seed, 50) };
+                let players =
+                    Players { alice: Some(Strategy::Optimal), bob: None, seed, random_percent };
+                let turn = Replay::new(
+                    Arc::clone(&TABLE),
+                    Opening::new(now, Vec::new()).unwrap(),
+                    players,
+                );
+                (now, is_servers_turn) = (moves(turn).next().unwrap().after, !is_servers_turn);
+            }
+            !is_servers_turn
+        };
+        let wins = (0..6000).filter(server_wins).count() / 60;
+        assert!(wins.abs_diff(expected) <= 3, "at {random_percent}, the server wins {wins} of 100");
+    }
+}
+
 #[test]
 fn a_game_stops_when_the_caller_is_to_move() {
     let (caller, server) = (None, Some(Strategy::TakeOne));
@@ -87,7 +140,13 @@ fn a_game_stops_when_the_caller_is_to_move() {
         (&[5, 1, 2], caller, server, &[5, 4, 2, 1], true),
     ] {
         let opening = Opening::new(board(10), opening.to_vec()).unwrap();
-        let game = || Replay::new(table(10), opening.clone(), Players { alice, bob, seed: 0 });
+        let game = || {
+            Replay::new(
+                table(10),
+                opening.clone(),
+                Players { alice, bob, seed: 0, random_percent: 0 },
+            )
+        };
         assert_eq!(moves(game()).map(|played| played.after.get()).collect::<Vec<_>>(), boards);
         assert_eq!(matches!(game().last(), Some(Event::Finished { .. })), finishes);
     }
