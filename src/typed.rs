@@ -24,9 +24,9 @@ pub fn boards(text: &str) -> Result<RangeInclusive<i64>, String> {
     let Some((first, last)) = text.split_once("..") else {
         return board(text).map(|board| board.get()..=board.get());
     };
-    if last.contains("..") {
+    if first.is_empty() || last.is_empty() || last.contains("..") {
         return Err(format!(
-            "{} has more than two ends; a range like 1..20 has no step",
+            "{} is no range like 1..20, which has two ends and no step",
             quote(text)
         ));
     }
@@ -40,6 +40,7 @@ pub fn boards(text: &str) -> Result<RangeInclusive<i64>, String> {
 /// With or without its sign.
 pub fn percent(text: &str) -> Result<i32, String> {
     number(text.trim_end().strip_suffix('%').unwrap_or(text), 0..=100)
+        .map_err(|_| format!("{} is not a whole number from 0 to 100", quote(text)))
 }
 
 pub fn any_integer(text: &str) -> Result<i64, String> {

@@ -1,6 +1,6 @@
 // Keeps the position on screen in the page's address.
 
-import { againstComputer } from "./setup.js";
+import { againstComputer, DEFAULTS } from "./setup.js";
 
 /** @import { Game } from "./game.js" */
 
@@ -10,12 +10,12 @@ import { againstComputer } from "./setup.js";
  * @typedef {{ url: string, hidden: string | null }} Address
  */
 
-/** Browsers refuse a page that rewrites its address over 100 times in 10 seconds. */
-const GAP_MS = 130;
+/** Safari 16 refuses over 100 changes of the address in 30 seconds. These two allow 80. */
+const GAP_MS = 500;
 const BURST = 20;
 /** More goes in the fragment, which is not sent, so no server or proxy can find it too long. */
 const LONGEST_TAKES = 2000;
-const PARAMETERS = ["n", "alice", "bob", "pace", "seed", "takes", "move", "hints"];
+const PARAMETERS = [...Object.keys(DEFAULTS), "takes", "move", "hints"];
 
 let due = -Infinity;
 let timer = 0;
@@ -33,11 +33,12 @@ export function readAddress() {
  * The game itself is always spelt out, so that a link outlives a change of defaults.
  * @param {Game} game
  */
-export function addressOf({ setup, line, at, reach, isRunning, hasHints }) {
+export function addressOf({ setup, line, at, from, reach, isRunning, hasHints }) {
   const query = new URLSearchParams(setup);
   const takes = line.written(reach);
   const fragment = takes.length > LONGEST_TAKES ? `#takes=${takes}` : "";
   if (takes && !fragment) query.set("takes", takes);
+  query.set("from", `${from}`);
   if (!isRunning || at < line.length) query.set("move", `${at}`);
   if (!hasHints) query.set("hints", "off");
   return { url: `?${query}${fragment}`, hidden: reach < line.length ? line.written() : null };
@@ -58,7 +59,7 @@ export function replaceAddress(address) {
  */
 export function pushAddress(address) {
   flush();
-  if (!isCurrent(address)) history.pushState(address.hidden, "", address.url);
+  if (!isCurrent(address)) change("pushState", address);
 }
 
 /** @param {Address} address */
@@ -68,9 +69,20 @@ function isCurrent({ url, hidden }) {
 
 function flush() {
   if (pending === undefined) return;
-  history.replaceState(pending.hidden, "", pending.url);
+  change("replaceState", pending);
   pending = undefined;
-  due = Math.max(due, performance.now() - BURST * GAP_MS) + GAP_MS;
+}
+
+/** @param {"pushState" | "replaceState"} method @param {Address} address */
+function change(method, { url, hidden }) {
+  const now = performance.now();
+  due = Math.min(Math.max(due, now - BURST * GAP_MS), now) + GAP_MS;
+  try {
+    history[method](hidden, "", url);
+  } catch (error) {
+    // Dozens of new games in a row can still pass the limit. The game goes on without its address.
+    if (!(error instanceof DOMException)) throw error;
+  }
 }
 
 // A late write must not land on the entry that Back has just returned to.

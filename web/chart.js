@@ -10,7 +10,8 @@ import { grouped } from "./numbers.js";
 const MARGIN = { top: 26, right: 14, bottom: 46, left: 44 };
 /** The rough width of one character of a label. */
 const LETTER = 7;
-const SAMPLES = 300;
+/** A click this near to the centre of a mark is meant for it. */
+const MARK_PIXELS = 10;
 /** Roughly what good play takes to halve the board. It sizes the chart, and is never shown. */
 const MOVES_PER_OCTAVE = 8;
 
@@ -28,6 +29,21 @@ export function drawChart(game) {
   chart.ariaValueMax = `${scales.played}`;
   chart.ariaValueNow = `${game.at}`;
   chart.ariaValueText = `Move ${game.at}, board ${game.board}`;
+}
+
+/**
+ * The number of the move whose mark is nearest to a press, or whose label is under it, or else 0.
+ * @param {MouseEvent} press
+ */
+export function markUnder({ clientX, clientY, target }) {
+  const { left, top } = byId("drawing").getBoundingClientRect();
+  let [nearest, least] = [target, MARK_PIXELS];
+  for (const mark of byId("drawing").querySelectorAll("circle")) {
+    const [x, y] = [left + mark.cx.baseVal.value, top + mark.cy.baseVal.value];
+    const distance = Math.hypot(clientX - x, clientY - y);
+    if (mark.dataset.move && distance < least) [nearest, least] = [mark, distance];
+  }
+  return nearest instanceof SVGElement ? Number(nearest.dataset.move ?? 0) : 0;
 }
 
 /** @param {MouseEvent} press @param {Game} game */
@@ -86,37 +102,40 @@ function* axes({ x, y, step, known, decades, right, floor, hasHints }) {
 
 /** @param {Scales} scales @param {Game} game */
 function* fall({ x, y, step, played }, { line }) {
-  // A long run is thinned out, and an odd stride keeps moves of both players.
-  const stride = 2 * Math.floor(played / SAMPLES / 2) + 1;
+  // Moves closer than a pixel are thinned out, and an odd stride keeps moves of both players.
+  const stride = step >= 1 ? 1 : 2 * Math.ceil(1 / step) + 1;
   let from = { cx: x(0), cy: y(line.start) };
   const dots = [shape("circle", "axis", { ...from, r: 3 })];
-  for (const { first, count } of line.runs) {
-    const last = Math.min(first + count - 1, played);
-    for (let move = first + (Math.abs(last - first) % stride); move <= last; move += stride) {
-      const to = { cx: x(move), cy: y(line.boardAfter(move)) };
-      const colour = moverOf(move);
-      yield shape("line", `fall ${colour}`, { x1: from.cx, y1: from.cy, x2: to.cx, y2: to.cy });
-      if (step >= 6)
-        dots.push(shape("circle", `solid ${colour}`, { ...to, r: step > 14 ? 4 : 2.5 }));
-      from = to;
-    }
+  for (let move = played % stride || stride; move <= played; move += stride) {
+    const to = { cx: x(move), cy: y(line.boardAfter(move)) };
+    const colour = moverOf(move);
+    yield shape("line", `fall ${colour}`, { x1: from.cx, y1: from.cy, x2: to.cx, y2: to.cy });
+    if (step >= 6) dots.push(shape("circle", `solid ${colour}`, { ...to, r: step > 14 ? 4 : 2.5 }));
+    from = to;
   }
   yield* dots;
 }
 
 /** @param {Scales} scales @param {Game} game */
 function* band({ x, floor, moves }, { line, verdicts, start }) {
-  // A move's verdict holds from the board that it leaves.
-  for (const { first, count } of [{ first: 0, count: 1 }, ...line.runs]) {
-    const winner = first > 0 ? verdicts.get(first)?.expectedWinner : start?.winner;
-    const width = x(Math.min(first + count, moves)) - x(first);
-    const box = { x: x(first), y: floor + 13, width, height: 7 };
+  // A move's verdict holds from the board that it leaves. Each stretch is a pixel wide at least.
+  const stretches = [{ left: x(0), winner: start?.winner }];
+  for (const { first } of line.runs) {
+    const [left, winner, last] = [x(first), verdicts.get(first)?.expectedWinner, stretches.at(-1)];
+    if (!last || winner === last.winner) continue;
+    if (left - last.left < 1) last.winner = winner;
+    else stretches.push({ left, winner });
+  }
+  for (const [index, { left, winner }] of stretches.entries()) {
+    const right = stretches[index + 1]?.left ?? x(Math.min(line.length + 1, moves));
+    const box = { x: left, y: floor + 13, width: right - left, height: 7 };
     if (winner) yield shape("rect", `solid band ${colourOf(winner)}`, box);
   }
 }
 
 /**
- * Rings every mistake, and names the better take wherever a label has room, for blunders first.
+ * Rings one mistake in each column of pixels, and names the better take wherever a label has room.
+ * Blunders go first.
  * @param {Scales} scales @param {Game} game
  */
 function* mistakes({ x, y, step, right }, { line, verdicts }) {
@@ -124,7 +143,10 @@ function* mistakes({ x, y, step, right }, { line, verdicts }) {
   all.sort(([a, one], [b, other]) => +!one.missedTake - +!other.missedTake || a - b);
   /** @type {{ from: number, until: number, level: number }[]} */
   const labels = [];
+  const columns = new Set();
   for (const [number, { missedTake, betterTake = "", movesLost }] of all) {
+    if (columns.has(Math.round(x(number)))) continue;
+    columns.add(Math.round(x(number)));
     const [cx, cy] = [x(number), y(line.boardAfter(number))];
     const [ringStyle, labelStyle, label] = missedTake
       ? ["halo blunder", "note blunder", `missed take ${grouped(missedTake)}`]

@@ -12,6 +12,11 @@ export function field(id) {
   return /** @type {HTMLInputElement} */ (byId(id));
 }
 
+/** @param {Event} event @param {string} selector */
+export function isOn({ target }, selector) {
+  return target instanceof Element && target.closest(selector) !== null;
+}
+
 /** @param {string} tag @param {string} className @param {(Node | string)[]} children */
 export function html(tag, className, ...children) {
   const element = document.createElement(tag);

@@ -4,7 +4,7 @@
 import { Connection, wait } from "./connection.js";
 import { legalTake, moverOf } from "./line.js";
 import { FinalRefusal } from "./service.js";
-import { OPPONENT, seedOf, strategyOf } from "./setup.js";
+import { levelOf, OPPONENT, seedOf, strategyOf } from "./setup.js";
 
 /** @import { Line } from "./line.js" */
 /** @import { Choices, Move, Solution } from "./service.js" */
@@ -29,6 +29,8 @@ export class Game {
   /** The mistake that the user has chosen to look at, from the board before it. */
   chosen = 0;
   hasHints = true;
+  /** The number of moves that were given before the user began to play, as in an exercise. */
+  from = 0;
   /** The move to play up to. */
   #goal;
   #movedAt = performance.now();
@@ -77,6 +79,23 @@ export class Game {
 
   get hasOneUser() {
     return (this.setup.alice === "you") !== (this.setup.bob === "you");
+  }
+
+  /** Whether each control can act now, by the id of its button. @returns {Record<string, boolean>} */
+  get enabled() {
+    const { at, reach, rows, isOver, isMoving, canAdvance } = this;
+    return {
+      first: at > 0,
+      back: at > 0,
+      play: canAdvance,
+      forward: canAdvance,
+      last: at < reach,
+      "as-alice": !isOver,
+      "as-bob": !isOver,
+      submit: !isOver && !isMoving,
+      earlier: (rows[0] ?? 1) > 1,
+      later: (rows.at(-1) ?? 0) < reach,
+    };
   }
 
   /** The last move that the page may show or name. Later ones would tell how the game ends. */
@@ -143,7 +162,10 @@ export class Game {
     const isReview = this.setup.alice === "you" && this.setup.bob === "you";
     if (isReview && isRecorded && take === this.line.takeOf(this.at + 1)) return this.stepForward();
     // A spectator takes that side over. A player may move for the opponent, and keeps it.
-    if (!this.hasOneUser) this.setup[this.onTurn] = "you";
+    if (this.setup.alice !== "you" && this.setup.bob !== "you") {
+      this.setup[this.onTurn] = "you";
+      this.from = this.at;
+    }
     this.#cut();
     this.line.add(take);
     this.#show(this.at + 1);
@@ -155,6 +177,7 @@ export class Game {
     const other = side === "alice" ? "bob" : "alice";
     this.setup[side] = "you";
     if (this.setup[other] === "you") this.setup[other] = OPPONENT;
+    this.from = this.at;
     this.#cut();
     this.#playTo(Infinity, true);
   }
@@ -168,6 +191,8 @@ export class Game {
     this.#goal = goal;
     this.changed(isBranch);
     this.stop();
+    // What was said of the calls that have just been called off holds no longer.
+    this.connection.settle();
     this.#task = new AbortController();
     const { signal } = this.#task;
     this.#work(signal).catch((error) => {
@@ -189,6 +214,7 @@ export class Game {
 
   #cut() {
     this.line.cut(this.at);
+    this.from = Math.min(this.from, this.at);
     this.verdicts = new Map([...this.verdicts].filter(([number]) => number <= this.at));
   }
 
@@ -230,6 +256,8 @@ export class Game {
       n: line.start,
       aliceStrategy: strategyOf(setup.alice),
       bobStrategy: strategyOf(setup.bob),
+      // Left out at 0, since a replica of an older release would refuse the field.
+      randomPercent: levelOf(setup) || undefined,
       seed: seedOf(setup),
       maxMoves: Math.min(this.#goal - this.at, isShort ? SHORT_PIECE : PIECE),
       resumeAfter: this.at > 0 ? { number: this.at, after: this.board } : undefined,

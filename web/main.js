@@ -1,13 +1,23 @@
 // Wires the forms, the buttons, the keys and the address to a game.
 
 import { addressOf, pushAddress, readAddress, replaceAddress } from "./address.js";
-import { moveUnder } from "./chart.js";
-import { byId, field, nameOf, write } from "./dom.js";
+import { markUnder, moveUnder } from "./chart.js";
+import { byId, field, html, nameOf, write } from "./dom.js";
 import { Game } from "./game.js";
+import { watchKeys } from "./keys.js";
 import { BadInput, integer } from "./numbers.js";
 import { pointer, watchPresses } from "./presses.js";
 import { readRecord } from "./record.js";
-import { againstComputer, lineOf, PACES, SIDES, setupFrom } from "./setup.js";
+import {
+  againstComputer,
+  DEFAULTS,
+  freshSeed,
+  LEVELS,
+  lineOf,
+  PACES,
+  SIDES,
+  setupFrom,
+} from "./setup.js";
 import { show } from "./view.js";
 
 /** @import { Line } from "./line.js" */
@@ -24,16 +34,19 @@ const BUTTONS = {
   later: (game) => game.goTo(Math.max(...game.rows) + 1),
   "as-alice": (game) => game.takeOver("alice"),
   "as-bob": (game) => game.takeOver("bob"),
-  invite: (game) => begin(againstComputer(game.setup)),
-  again: (game) => begin(game.hasOneUser ? { ...game.setup } : againstComputer(game.setup)),
+  again: playAgain,
 };
-/** @type {Record<string, string>} */
-const KEYS = { Home: "first", ArrowLeft: "back", ArrowRight: "forward", End: "last" };
+/** @type {Record<string, Map<string, string>>} */
+const OPTIONS = { alice: SIDES, bob: SIDES, random_percent: LEVELS, pace: PACES };
+/** The layout of style.css in which the list of moves is a screen away from the board. */
+const IS_NARROW = matchMedia("(max-width: 52rem)");
 
 const hints = field("hints");
 /** Absent only while the address is no game. @type {Game | undefined} */
 let game;
 let frame = 0;
+/** What the user last typed into the Board field. */
+let typedBoard = "";
 /** Whether the message on screen still holds. The user's next press or edit ends it in any case. */
 let messageHolds = () => true;
 
@@ -52,6 +65,7 @@ function changed(isBranch = false) {
 /** @param {string} message */
 function say(message, holds = () => true) {
   write("problem", message);
+  write("note", "");
   messageHolds = holds;
 }
 
@@ -87,12 +101,21 @@ function replaceGame(next) {
 
 /** @param {Setup} setup @param {Line} line @param {number} [pausedAt] */
 function begin(setup, line = lineOf(setup), pausedAt = undefined) {
-  replaceGame(new Game(setup, line, pausedAt, changed));
+  const next = new Game(setup, line, pausedAt, changed);
+  next.from = pausedAt ?? line.length;
+  replaceGame(next);
   fillForm(setup);
   changed(true);
-  // The keys now work the game, and no longer the field that began it.
-  byId("prompt").focus({ preventScroll: true });
+  // The keys now work the game. The focus is on no take, which a second Enter would play.
+  byId("board").focus({ preventScroll: true });
   scrollTo(0, 0);
+}
+
+/** Begins the same game, or the same exercise, again. @param {Game} game */
+function playAgain({ setup, line, from }) {
+  const given = lineOf(setup);
+  given.read(line.written(from));
+  begin({ ...setup, seed: setup.random_percent === "0" ? setup.seed : freshSeed() }, given);
 }
 
 function beginFromAddress() {
@@ -106,7 +129,11 @@ function beginFromAddress() {
     const [line, move] = [lineOf(setup), query.get("move")];
     say(line.read(query.get("takes") ?? ""));
     const pausedAt = move ? Number(integer("move", move, 0n)) : undefined;
-    replaceGame(new Game(setup, line, pausedAt, changed));
+    const next = new Game(setup, line, pausedAt, changed);
+    // A link that does not say where play began is an exercise from the position that it shows.
+    const from = query.get("from") ?? `${next.isOver ? 0 : next.at}`;
+    next.from = Math.min(Number(integer("from", from, 0n)), line.length);
+    replaceGame(next);
   });
 }
 
@@ -115,7 +142,7 @@ function fillForm(setup) {
   for (const [id, value] of Object.entries(setup)) field(id).value = value;
   // A link may name a choice that the list lacks, which would leave it blank.
   for (const select of document.querySelectorAll("select")) {
-    select.selectedIndex = Math.max(0, select.selectedIndex);
+    if (select.selectedIndex < 0) select.value = DEFAULTS[/** @type {keyof Setup} */ (select.id)];
   }
 }
 
@@ -135,27 +162,53 @@ function onSubmit(form, action) {
 function onPress(id, action) {
   byId(id).addEventListener("click", (event) => {
     const button = event.target instanceof Element && event.target.closest("button");
-    if (button && button.ariaDisabled !== "true") press((game) => action(game, button.value));
+    if (button && game?.enabled[id] !== false) press((game) => action(game, button.value));
   });
 }
 
 /** @param {Game} game */
 function takeWhatIsTyped(game) {
+  const text = field("take").value.trim();
+  if (!text) return;
   if (game.isMoving) {
     return say(`${nameOf(game.onTurn)} is moving. Wait, or press Pause.`, () => game.isMoving);
   }
-  const text = field("take").value.trim();
-  if (text) game.take(text);
+  game.take(text);
   field("take").value = "";
 }
 
+function reviewPaste() {
+  const [form, typed] = [readForm(), field("n").value];
+  const { setup, line, problem, note } = readRecord(
+    field("record").value,
+    form,
+    typed === typedBoard,
+  );
+  begin(setup, line, 0);
+  // The field keeps its board, so that a corrected paste is read as this one was.
+  field("n").value = typed;
+  if (problem) say(`${note} ${problem}`);
+  else write("note", note);
+}
+
+function revealBoard() {
+  if (IS_NARROW.matches) byId("position").scrollIntoView({ block: "nearest" });
+}
+
 for (const select of document.querySelectorAll("select")) {
-  for (const [value, label] of select.id === "pace" ? PACES : SIDES) {
-    select.add(new Option(label, value));
-  }
+  for (const [value, label] of OPTIONS[select.id] ?? []) select.add(new Option(label, value));
+}
+for (const [value, label] of LEVELS) {
+  byId("invite").append(Object.assign(html("button", "", label), { value }));
 }
 for (const [id, action] of Object.entries(BUTTONS)) onPress(id, action);
-onPress("moves", (game, number) => game.review(Number(number)));
+onPress("invite", (game, random_percent) => {
+  begin({ ...againstComputer(game.setup), random_percent, seed: freshSeed() });
+});
+onPress("moves", (game, number) => {
+  game.review(Number(number));
+  revealBoard();
+});
 // Without choices, the game has left the board that this button was drawn for.
 onPress("takes", (game, take) => {
   if (game.choices) game.take(take);
@@ -167,33 +220,23 @@ onSubmit("jump", () => {
   const text = field("move").value.trim();
   game?.goTo(Number(integer("move", text, 0n, BigInt(game.reach))));
   field("move").value = "";
+  revealBoard();
 });
-onSubmit("paste", () => {
-  const { setup, line, note } = readRecord(field("record").value.trim(), readForm());
-  begin(setup, line, 0);
-  say(note);
-});
+onSubmit("paste", reviewPaste);
 byId("chart").addEventListener("click", (event) => {
-  const mark = event.target instanceof SVGElement && event.target.dataset.move;
-  press((game) => (mark ? game.review(Number(mark)) : game.goTo(moveUnder(event, game))));
+  const mark = markUnder(event);
+  press((game) => (mark ? game.review(mark) : game.goTo(moveUnder(event, game))));
+});
+byId("n").addEventListener("input", () => {
+  typedBoard = field("n").value;
 });
 byId("pace").addEventListener("change", () => game?.setPace(field("pace").value));
 hints.addEventListener("change", () => game?.setHints(hints.checked));
 addEventListener("input", () => say(""));
-addEventListener("keydown", (event) => {
-  // A key that is held down would play every take that comes under the focus.
-  if (event.repeat && event.key === "Enter" && event.target !== byId("record")) {
-    event.preventDefault();
-  }
-  const action = BUTTONS[KEYS[event.key] ?? ""];
-  const isChord = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
-  // An empty field has no use for these keys, and a list of choices also takes ↑ and ↓.
-  const isTyping = document.activeElement?.matches(
-    "#n, #seed, [placeholder]:not(:placeholder-shown)",
-  );
-  if (!game || !action || isChord || isTyping) return;
-  event.preventDefault();
-  press(action);
+watchKeys((id) => {
+  const isEnabled = game?.enabled[id] ?? false;
+  if (isEnabled) byId(id).click();
+  return isEnabled;
 });
 addEventListener("resize", () => changed());
 addEventListener("popstate", beginFromAddress);

@@ -7,49 +7,71 @@ import { lineOf } from "./setup.js";
 
 const FORMS = "Paste a board and takes, like 24: 3 1 5, or the output of replay --json.";
 const PROMPT_LINE = /^[ \t]*([^\s{["]*|PS [^>]*|\S+@\S+ \S+ ?)[$%>❯] .*$/gm;
+/** Lines with no digit above the takes, such as a column's header. */
+const HEADER = /^(?:[^\d\n]*\n)+/;
 
-/** @typedef {{ n: string, takes: string, note?: string }} Reading */
+/**
+ * One way to read a paste. `source` says where its board comes from.
+ * @typedef {{ n: string, takes: string, source: string, remark?: string }} Reading
+ */
 
-/** The game, and a note if the user should know how it was read. @param {string} pasted @param {Setup} form */
-export function readRecord(pasted, form) {
+const FROM_PASTE = "the paste";
+const FROM_FIRST_LINE = "the paste’s first line";
+const FROM_FIELD = "the Board field";
+
+/**
+ * The game, a note on how it was read, and the problem at which its takes stop, if any.
+ * @param {string} pasted @param {Setup} form
+ * @param {boolean} isBoardTyped Whether the user has typed the board in `form`.
+ */
+export function readRecord(pasted, form, isBoardTyped) {
   const text = pasted.replace(PROMPT_LINE, "").trim().replace(/\.$/, "");
+  const takes = text.replace(HEADER, "");
   // A no-break space may group digits or part two takes.
   const readings = text.includes("{")
     ? [fromJson(text)]
-    : [text, text.replaceAll("\u00a0", " ")].flatMap((text) => fromTakes(text, form.n));
+    : [takes, takes.replaceAll("\u00a0", " ")].flatMap((text) => fromTakes(text, form.n));
   const games = readings.map((reading) => play(reading, form));
-  const legal = games.filter(({ problem }) => !problem);
-  const { setup, line, problem, note, spelt } = legal[0] ?? games[0] ?? {};
-  if (!setup || !line?.length) throw new BadInput([note, problem, FORMS].join(" ").trim());
+  // Where both get as far, only a whole game that begins with its board is taken at its word.
+  /** @param {ReturnType<typeof play>} game */
+  const winsTie = ({ source, problem }) => (source === FROM_FIELD) === (isBoardTyped || !!problem);
+  const best = games.reduce((best, game) =>
+    game.reach > best.reach || (game.reach === best.reach && winsTie(game) && !winsTie(best))
+      ? game
+      : best,
+  );
+  const { setup, line, problem, source, remark } = best;
+  const board = `The board is ${quote(setup.n)}, from ${source}.`;
+  if (!line?.length) throw new BadInput([board, problem, FORMS].filter(Boolean).join(" "));
 
-  const other = legal.find((game) => game.spelt !== spelt)?.spelt;
-  const choice = other && `This was read as ${quote(`${spelt}`)}, and not as ${quote(other)}.`;
-  return { setup, line, note: problem || choice || note || "" };
+  const other = games.find((game) => !game.problem && game.spelt !== best.spelt)?.spelt;
+  const choice = other && `If you meant ${quote(other)}, paste it in that form.`;
+  return { setup, line, problem, note: [board, remark, choice].filter(Boolean).join(" ") };
 }
 
-/** @param {Reading} reading @param {Setup} form */
-function play({ n, takes, note }, form) {
+/** Its `reach` counts the numbers of the paste that it has a use for. @param {Reading} reading @param {Setup} form */
+function play({ n, takes, source, remark }, form) {
   const setup = { ...form, n: n.trim(), alice: "you", bob: "you" };
   try {
     const line = lineOf(setup);
     const problem = line.read(takes);
+    const reach = line.length + (source !== FROM_FIELD && line.length > 0 ? 1 : 0);
     const spelt = `${line.start}: ${line.written().replaceAll("-", " ")}`;
-    return { setup, line, problem, note, spelt };
+    return { setup, source, reach, problem, line, remark, spelt };
   } catch (error) {
     if (!(error instanceof BadInput)) throw error;
-    return { problem: error.message };
+    return { setup, source, reach: -1, problem: error.message };
   }
 }
 
 /** @param {string} text @param {string} formBoard @returns {Reading[]} */
 function fromTakes(text, formBoard) {
   const [, n, takes = ""] = /^([^:]*):(.*)/s.exec(text) ?? [];
-  if (n !== undefined) return [{ n, takes }];
-  const note = `This was read as takes from the Board field, ${quote(formBoard)}.`;
-  const bare = { n: formBoard, takes: text, note };
+  if (n !== undefined) return [{ n, takes, source: FROM_PASTE }];
+  const bare = { n: formBoard, takes: text, source: FROM_FIELD };
   // A first number on a line of its own may be the board.
   const [, first, rest = ""] = /^([^ ,;[\n]+) *\r?\n(.*)/s.exec(text) ?? [];
-  return first === undefined ? [bare] : [{ n: first, takes: rest }, bare];
+  return first === undefined ? [bare] : [bare, { n: first, takes: rest, source: FROM_FIRST_LINE }];
 }
 
 /** @param {string} text @returns {Reading} */
@@ -72,5 +94,6 @@ function fromJson(text) {
       `The JSON stops after move ${numbers.at(-1)}, so the game’s last moves are missing.`,
     );
   }
-  return { n: all("before")[0] ?? "", takes: all("take").join(" "), note: notes.join(" ") };
+  const [n = "", takes] = [all("before")[0], all("take").join(" ")];
+  return { n, takes, source: FROM_PASTE, remark: notes.join(" ") };
 }

@@ -4,6 +4,7 @@
  * @typedef {object} Move
  * @property {string} number
  * @property {string} player
+ * @property {string} before
  * @property {string} take
  * @property {string} expectedWinner
  * @property {number} [movesLeft]

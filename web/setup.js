@@ -20,7 +20,21 @@ export const PACES = new Map([
   ["1200", "Slow"],
 ]);
 
-const DEFAULTS = { n: "1e6", alice: "optimal", bob: "optimal", pace: "400", seed: "0" };
+/** By how often in 100 the computer takes at random. */
+export const LEVELS = new Map([
+  ["75", "Easy"],
+  ["25", "Medium"],
+  ["0", "Hard"],
+]);
+
+export const DEFAULTS = {
+  n: "1e6",
+  alice: "optimal",
+  bob: "optimal",
+  random_percent: "0",
+  pace: "400",
+  seed: "0",
+};
 
 /** Who gets the side that a user gives up. */
 export const OPPONENT = "lookahead";
@@ -34,6 +48,11 @@ const SMALL_BOARDS = ["12", "10", "18", "16", "20", "24"];
 export function againstComputer(last) {
   const next = (SMALL_BOARDS.indexOf(last?.n ?? "") + 1) % SMALL_BOARDS.length;
   return { ...DEFAULTS, n: `${SMALL_BOARDS[next]}`, alice: "you" };
+}
+
+/** A level plays alike from one seed, so without a new one it would repeat its mistakes. */
+export function freshSeed() {
+  return `${Math.floor(Math.random() * 1e6)}`;
 }
 
 /** @param {URLSearchParams | FormData} source */
@@ -54,12 +73,18 @@ export function lineOf(setup) {
   checkChoice("strategy", setup.bob, SIDES);
   checkChoice("pace", setup.pace, PACES);
   seedOf(setup);
+  levelOf(setup);
   return line;
 }
 
 /** @param {Setup} setup */
 export function seedOf({ seed }) {
   return integer("seed", seed || "0", -LARGEST - 1n);
+}
+
+/** @param {Setup} setup */
+export function levelOf(setup) {
+  return integer("random_percent", setup.random_percent, 0n, 100n);
 }
 
 /** @param {string} side */

@@ -1,8 +1,7 @@
 // Shows whose move it is, and the takes from the board on screen.
 
-import { byId, enable, fill, html, nameOf, write } from "./dom.js";
+import { byId, fill, html, nameOf, write } from "./dom.js";
 import { grouped } from "./numbers.js";
-import { pointer } from "./presses.js";
 
 /** @import { Game } from "./game.js" */
 /** @import { Move } from "./service.js" */
@@ -19,22 +18,37 @@ export function showTakes(game) {
   list.dataset.board = `${game.board}`;
   const buttons = /** @type {HTMLElement[]} */ (fill(list, takes));
   for (const [index, button] of buttons.entries()) {
-    enable(button, !pointer.isSettling);
     // One stop for Tab, since ↑ and ↓ walk the list.
     button.tabIndex = index === 0 ? 0 : -1;
   }
-  // The focus waits on the heading while there are no takes, so that a move needs no Tab.
+  // The focus waits on the heading until the user's next turn, so that a move needs no Tab.
   if (hadFocus && !list.contains(document.activeElement)) {
-    (buttons[0] ?? prompt).focus({ preventScroll: true });
+    ((isUsersTurn(game) && buttons[0]) || prompt).focus({ preventScroll: true });
   }
-  byId("again").hidden = !isOver;
-  write("again", game.hasOneUser ? "Play again" : "Play the computer");
+  byId("again").hidden = !(isOver && game.hasOneUser);
   write("prompt", whoseMove(game));
 
   const total = choices?.totalSize ?? 0;
-  const part = `Only the ${hasHints ? "best" : "smallest"} ${takes.length} of ${grouped(total)}`;
-  const order = takes.length < total ? part : `${hasHints ? "Best" : "Smallest"} first`;
-  write("order", takes.length > 0 ? order : "");
+  const first = hasHints ? (isPastTable(game) ? "likely best" : "best") : "smallest";
+  const order = takes.length < total ? `${takes.length} of ${grouped(total)}, ` : "";
+  write("order", takes.length > 0 ? `${order}${first} first` : "");
+  showMoreCue();
+}
+
+/** A phone draws no scroll bar until the list is scrolled. */
+function showMoreCue() {
+  const { scrollHeight, scrollTop, clientHeight } = byId("takes");
+  byId("more").classList.toggle("shown", scrollHeight - scrollTop > clientHeight + 4);
+}
+
+/** Someone who steps through a record plays neither side until its end. @param {Game} game */
+function isUsersTurn({ setup, onTurn, hasOneUser, at, line }) {
+  return setup[onTurn] === "you" && (hasOneUser || at === line.length);
+}
+
+/** @param {Game} game */
+function isPastTable({ outlook }) {
+  return outlook?.movesLeft === undefined;
 }
 
 /** @param {Game} game */
@@ -47,9 +61,9 @@ function whoseMove({ setup, onTurn, isOver, isMoving, hasOneUser }) {
 }
 
 /** Past the table the first take is a search's choice, and so only a suggestion. @param {Game} game */
-function ranked({ choices: { moves = [] } = {}, outlook }) {
-  const isPastTable = outlook?.movesLeft === undefined;
-  return moves.map((move, index) => button(move.take, worth(move, isPastTable && index === 0)));
+function ranked(game) {
+  const moves = game.choices?.moves ?? [];
+  return moves.map((move, index) => button(move.take, worth(move, isPastTable(game) && !index)));
 }
 
 /** Both the server's order and its pick of the best would give the answer away. @param {Game} game */
@@ -67,20 +81,12 @@ function button(take, ...notes) {
 }
 
 /** @param {Move} move @param {boolean} isSuggested */
-function worth({ player, expectedWinner, movesLeft, betterTake }, isSuggested) {
+function worth({ player, expectedWinner, movesLeft, missedTake, betterTake }, isSuggested) {
   const wins = expectedWinner === player;
-  const length = movesLeft === undefined ? "" : ` in ${movesLeft + 1}`;
-  const style = betterTake ? "slip" : wins ? "wins" : "blunder";
+  const length = movesLeft === undefined ? ", length unknown" : ` in ${movesLeft + 1}`;
+  const style = missedTake ? "blunder" : betterTake ? "slip" : wins ? "wins" : "faint";
   const text = `${wins ? "wins" : "loses"}${length}${isSuggested ? ", suggested" : ""}`;
   return html("small", style, text);
 }
 
-addEventListener("keydown", (event) => {
-  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  const buttons = [...byId("takes").querySelectorAll("button")];
-  const index = buttons.indexOf(/** @type {HTMLButtonElement} */ (event.target));
-  const isFresh = event.target === document.body && scrollY === 0 && buttons.length > 0;
-  if (!step || (index < 0 && !isFresh)) return;
-  event.preventDefault();
-  buttons[index + step]?.focus();
-});
+byId("takes").addEventListener("scroll", showMoreCue);

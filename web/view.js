@@ -9,6 +9,8 @@ import { showTakes } from "./takes.js";
 /** @import { Game } from "./game.js" */
 /** @import { Move } from "./service.js" */
 
+const UNKNOWN_LENGTH = "an unknown number of moves";
+
 /** @param {Game} game */
 export function show(game) {
   byId("legend").classList.toggle("plain", !game.hasHints);
@@ -47,8 +49,8 @@ function outlook({ at, isOver, onTurn, outlook, hasHints }) {
   if (isOver) return [moverOf(at), `won after ${countMoves(at)}`];
   if (!hasHints || !outlook) return [onTurn, "is to move"];
   const { expectedWinner, movesLeft } = outlook;
-  const length = movesLeft ? `, in ${countMoves(movesLeft)} with perfect play` : "";
-  return [expectedWinner, `is winning${length}`];
+  const length = movesLeft ? `${countMoves(movesLeft)} with perfect play` : UNKNOWN_LENGTH;
+  return [expectedWinner, `is winning, in ${length}`];
 }
 
 /** What was wrong with the chosen move, or else with each player's last one. @param {Game} game */
@@ -59,35 +61,28 @@ function lessons(game) {
     if (!move?.missedTake && !move?.betterTake) return [];
     const where = chosen ? " here" : "";
     const deed = ` took ${grouped(move.take)}${where}. `;
-    // With takes of 19 digits, both numbers would not fit on a phone.
+    // With takes of 19 digits, three numbers would not fit on a phone.
     const isShort = chosen || move.take.length < 10;
     return [html("p", "", playerName(game, move.player), isShort ? deed : ". ", verdict(move))];
   });
 }
 
 /** @param {Game} game */
-function showControls({ at, reach, rows, isOver, isMoving, canAdvance, hasOneUser }) {
-  const enabled = {
-    first: at > 0,
-    back: at > 0,
-    play: canAdvance,
-    forward: canAdvance,
-    last: at < reach,
-    "as-alice": !isOver,
-    "as-bob": !isOver,
-    submit: !isOver && !isMoving,
-    earlier: (rows[0] ?? 1) > 1,
-    later: (rows.at(-1) ?? 0) < reach,
-  };
+function showControls({ enabled, isMoving, hasOneUser }) {
   for (const [id, isEnabled] of Object.entries(enabled)) enable(byId(id), isEnabled);
-  // To someone who is playing, it must not look like the way to go on.
-  byId("invite").classList.toggle("primary", !hasOneUser);
+  // To someone who is playing, they must not look like the way to go on.
+  for (const level of byId("invite").querySelectorAll("button")) {
+    level.classList.toggle("primary", !hasOneUser);
+  }
   write("play", isMoving ? "Pause" : "Play");
 }
 
 /** @param {Game} game */
-function showMoves({ at, line, rows, verdicts, hasHints }) {
+function showMoves({ at, line, rows, verdicts, hasHints, isMoving }) {
   const list = byId("moves");
+  const hadFocus = list.contains(document.activeElement);
+  // Someone who has scrolled away from a running game is left there.
+  const follows = !isMoving || isInView(list.querySelector('[tabindex="0"]'), list);
   const items = rows.map((number) => ({
     value: `${number}`,
     parts: [
@@ -103,27 +98,40 @@ function showMoves({ at, line, rows, verdicts, hasHints }) {
     // One stop for Tab, since the arrow keys walk the list.
     const isStop = rows[index] === Math.max(at, 1);
     row.setAttribute("tabindex", isStop ? "0" : "-1");
-    if (isStop && list.dataset.at !== `${at}`) {
+    if (isStop && hadFocus) /** @type {HTMLElement} */ (row).focus({ preventScroll: true });
+    if (isStop && follows && list.dataset.at !== `${at}`) {
       // `scrollIntoView` would move the page as well.
       const offset = row.getBoundingClientRect().top - list.getBoundingClientRect().top;
       const room = list.clientHeight - row.clientHeight;
       list.scrollTop += offset - Math.max(0, Math.min(offset, room - row.clientHeight));
     }
   }
-  list.dataset.at = `${at}`;
+  if (follows) list.dataset.at = `${at}`;
   write("count", `Move ${grouped(at)}${hasHints ? ` of ${grouped(line.length)}` : ""}`);
+}
+
+/** @param {Element | null} row @param {Element} list */
+function isInView(row, list) {
+  const [inner, outer] = [(row ?? list).getBoundingClientRect(), list.getBoundingClientRect()];
+  return inner.top >= outer.top - 1 && inner.bottom <= outer.bottom + 1;
 }
 
 /** @param {Move | undefined} move */
 function verdict(move) {
   if (!move) return html("span", "");
-  const { player, missedTake, betterTake, movesLost = 0, movesLeft, expectedWinner } = move;
-  if (missedTake) return html("span", "blunder", `Blunder: taking ${grouped(missedTake)} wins`);
+  const { player, before, missedTake, betterTake, movesLost = 0, movesLeft, expectedWinner } = move;
+  // The board on screen may be a later one, from which that take would be bad advice.
+  const instead = `from ${grouped(before)}, taking ${grouped(missedTake ?? betterTake ?? "")}`;
+  if (missedTake) return html("span", "blunder", `Blunder: ${instead} would have won`);
   if (betterTake) {
     const lost = countMoves(movesLost);
-    const gain = expectedWinner === player ? `wins ${lost} sooner` : `lasts ${lost} longer`;
-    return html("span", "slip", `Slip: taking ${grouped(betterTake)} ${gain}`);
+    const gain = expectedWinner === player ? `won ${lost} sooner` : `lasted ${lost} longer`;
+    return html("span", "slip", `Slip: ${instead} would have ${gain}`);
   }
-  const prospect = movesLeft ? `wins in ${movesLeft}` : movesLeft === 0 ? "won" : "is winning";
-  return html("span", "faint", `${nameOf(expectedWinner)} ${prospect}`);
+  const length = movesLeft === undefined ? ", length unknown" : ` in ${movesLeft}`;
+  return html(
+    "span",
+    "faint",
+    `${nameOf(expectedWinner)} ${movesLeft === 0 ? "won" : `wins${length}`}`,
+  );
 }

@@ -11,8 +11,7 @@ use crate::game::{Board, Table};
 use crate::typed::quote;
 
 /// Merely starting again would fail for ever behind a proxy that takes replicas in turn.
-const WHILE_THEY_DIFFER: &str =
-    "while replicas differ, get every page from one of them, or all moves in one larger page";
+const WHILE_THEY_DIFFER: &str = "while replicas differ, get every page from one of them";
 
 /// Replicas of different releases exchange these, so the tags are fixed.
 #[derive(Message)]

@@ -2,7 +2,6 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { setTimeout } from "node:timers/promises";
 import puppeteer from "puppeteer-core";
 
 const PRESS_MS = 90;
@@ -46,6 +45,16 @@ export async function openTab(t, browser, url, viewport = { width: 1040, height:
   await page.evaluateOnNewDocument(() => {
     // Safari 16 lacks it.
     delete AbortSignal.any;
+    // It also throws after 100 changes of the address in 30 seconds.
+    window.addressChanges = [];
+    for (const method of ["pushState", "replaceState"]) {
+      history[method] = (...args) => {
+        const recent = addressChanges.filter((at) => at > performance.now() - 30_000);
+        if (recent.length >= 100) throw new DOMException("too often", "SecurityError");
+        addressChanges.push(performance.now());
+        History.prototype[method].apply(history, args);
+      };
+    }
     addEventListener("securitypolicyviolation", ({ violatedDirective, blockedURI }) =>
       reportError(new Error(`${violatedDirective} blocked ${blockedURI}`)),
     );
@@ -80,26 +89,25 @@ export async function openTab(t, browser, url, viewport = { width: 1040, height:
   const box = (selector) =>
     page.evaluate((one) => document.querySelector(one).getBoundingClientRect().toJSON(), selector);
   /** Presses a control once it can act, for as long as a finger does, and `count` times in a row. */
-  const press = async (selector, count = 1) => {
-    // The page takes a second press in the same place for the rest of the first.
-    await page.waitForFunction(
-      async () => !(await import(new URL("presses.js", location).href)).pointer.isSettling,
-    );
+  const press = async (selector, count = 1, delay = PRESS_MS) => {
     const control = await page.waitForSelector(`${selector}:not([aria-disabled="true"])`, {
       visible: true,
     });
     await control.evaluate((one) => one.scrollIntoView({ block: "nearest" }));
     const { x, y, width, height } = await box(selector);
-    await page.mouse.move(x + width / 2, y + height / 2);
-    for (let clickCount = 1; clickCount <= count; clickCount++) {
-      await page.mouse.down({ clickCount });
-      await setTimeout(PRESS_MS);
-      await page.mouse.up({ clickCount });
-    }
+    // Firefox counts clicks as a row only within one call.
+    await page.mouse.click(x + width / 2, y + height / 2, { count, delay });
   };
-  const take = (take, count) => press(`#takes [value="${take}"]`, count);
+  const take = (take, ...how) => press(`#takes [value="${take}"]`, ...how);
   const parameter = (name) =>
     page.evaluate((name) => new URLSearchParams(location.search).get(name), name);
+  const paste = async (text) => {
+    await page.$eval("#record", (area, value) => Object.assign(area, { value }), text);
+    await press("#review");
+  };
+  /** Waits until whatever has happened so far is drawn. */
+  const drawn = () =>
+    page.evaluate(() => new Promise((done) => requestAnimationFrame(() => setTimeout(done))));
   const reload = async () => page.goto(await page.evaluate(() => location.href));
-  return { page, errors, texts, shows, enter, box, press, take, parameter, reload };
+  return { page, errors, texts, shows, enter, box, press, take, parameter, paste, drawn, reload };
 }

@@ -7,6 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
 import axe from "axe-core";
+import { accidents, levels, pasting, truth, watching } from "./accidents.js";
 import { BROWSERS, launch, openTab } from "./browsers.js";
 import { proxy, serve } from "./servers.js";
 
@@ -34,6 +35,13 @@ for (const name of BROWSERS) {
     for (const latency of [0, 150]) {
       describe(`presses, with ${latency} ms of latency`, () => presses(open, latency));
     }
+    const openSlowly = async (t, query, viewport) =>
+      open(t, query, await proxy(t, server, 150), viewport);
+    describe("levels", () => levels(openSlowly));
+    describe("watching", () => watching(open, server));
+    describe("pasting", () => pasting(openSlowly));
+    describe("accidents", () => accidents(openSlowly));
+    describe("what is said and seen", () => truth(open, server));
     describe("the address", () => address(open));
     describe("input", () => input(open));
     describe("the connection", () => connection(open));
@@ -56,7 +64,7 @@ function newcomer(open) {
       assert.equal(await page.evaluate(() => scrollY), 0);
       await press("#again");
       await shows("#board, #prompt", "12|Your move");
-      await press("#invite", 2);
+      await press('#invite [value="0"]', 2);
       await shows("#board, #prompt", "10|Your move");
     });
   }
@@ -140,14 +148,10 @@ function analysis(open) {
   });
 
   test("a pasted game is reviewed, from takes or from JSON lines", async (t) => {
-    const { page, shows, press } = await open(t, "n=6&move=0");
-    const paste = async (text) => {
-      await page.$eval("#record", (area, value) => Object.assign(area, { value }), text);
-      await press("#review");
-    };
+    const { shows, paste } = await open(t, "n=6&move=0");
     await paste("10\u202f000: 5\u2009000 1, 1\n1");
     await shows("#count", "Move 0 of 4");
-    await shows("#moves .blunder", /^Blunder: taking \d+ wins$/);
+    await shows("#moves .blunder", /^Blunder: from 10000, taking \d+ would have won$/);
     const playGame = (request) =>
       fetch(`${server.url}divisorgame.v1.DivisorGameService/PlayGame`, {
         method: "POST",
@@ -178,21 +182,24 @@ function analysis(open) {
     await paste(await (await playGame({ n: 30, resumeAfter: { number: 1, after: 28 } })).text());
     await shows("#problem", /begins at move 2.*Alice’s move 1/);
     for (const [text, note] of [
-      [json.slice(0, -80), /stops after move 2, so the game’s last moves are missing/],
-      [json.split("\n").slice(0, 2).join("\n"), /stops after move 1/],
       ['{"n":"6","winner":"PLAYER_ALICE","bestTake":"3"}', /JSON has no moves/],
       ['{"moves":[{"before":"6","take":"3"},{"before":"6","take":"1"}]}', /JSON has no moves/],
-      ["3 1", /takes from the Board field, “6”/],
-      ["1e6: 1", /^$/],
-      ["1000\n500\n250\n125", /read as “1000: 500 250 125”, and not as “1000000: 1000 500/],
-      ["6: 1", /^$/],
     ]) {
       await paste(text);
       await shows("#problem", note);
     }
+    for (const [text, note] of [
+      [json.slice(0, -80), /stops after move 2, so the game’s last moves are missing/],
+      [json.split("\n").slice(0, 2).join("\n"), /stops after move 1/],
+      ["3 1", /^\|The board is “6”, from the Board field.$/],
+      ["1e6: 1", /^\|The board is “1e6”, from the paste.$/],
+    ]) {
+      await paste(text);
+      await shows("#problem, #note", note);
+    }
     await paste("<b>9</b>: 3");
     await shows("#problem", /“<b>9<\/b>” should be a whole number/);
-    await shows("#board", "6");
+    await shows("#board", "1000000");
   });
 
   test("without hints, nothing gives the outcome away", async (t) => {
@@ -214,7 +221,7 @@ function analysis(open) {
     await page.evaluate(() => history.back());
     await shows("#board, #count", "20|Move 2");
     await enter("#n", "735134400");
-    await shows("#order", /^Only the smallest \d+ of 1343$/);
+    await shows("#order", /^\d+ of 1343, smallest first$/);
     await shows("#takes button", /^1\|2\|3\|4\|5\|6\|/);
   });
 
@@ -242,7 +249,10 @@ function analysis(open) {
     await shows("#moves .blunder", /^Blunder/);
     await shows(".halo", /^Move 1 missed/);
     await enter("#move", "7777");
-    await shows("#moves [aria-current]", /^7777 Alice takes 1 leaves 999999999999992222 Bob is/);
+    await shows(
+      "#moves [aria-current]",
+      /^7777 Alice takes 1 leaves 999999999999992222 Bob wins, length unknown/,
+    );
     await press("#earlier");
     await shows("#count", /^Move 7700 /);
     await press("#later");
@@ -270,19 +280,22 @@ function coaching(open) {
     const { shows, texts, take } = await open(t, "n=1e8&alice=you&bob=you");
     await shows(
       "#takes button",
-      /^\d+ wins, suggested(\|\d*[15] wins){8}(\|\d*[02468] loses){71}$/,
+      /^\d+ wins, length unknown, suggested(\|\d*[15] wins, length unknown){8}(\|\d*[02468] loses, length unknown){71}$/,
     );
     assert.deepEqual((await texts("text.axis")).slice(-2), ["move 0", "length unknown"]);
     const [suggestion] = await texts("#takes b");
     await take(2);
-    await shows("#verdict", `Alice took 2. Blunder: taking ${suggestion} wins`);
+    await shows(
+      "#verdict",
+      `Alice took 2. Blunder: from 100000000, taking ${suggestion} would have won`,
+    );
   });
 
   test("a known length is shown past the table, and a partial list says so", async (t) => {
     const { shows, enter } = await open(t, "n=1000002&alice=you");
     await shows("#takes button", /^\d+ wins in \d+, suggested/);
     await enter("#n", "735134400");
-    await shows("#order", "Only the best 200 of 1343");
+    await shows("#order", "200 of 1343, likely best first");
   });
 
   test("a verdict names its player, and yours stays until you move again", async (t) => {
@@ -290,7 +303,8 @@ function coaching(open) {
     await take(4);
     await shows(
       "#verdict p",
-      "Alice (you) took 4. Blunder: taking 1 wins|Bob took 10. Blunder: taking 5 wins",
+      "Alice (you) took 4. Blunder: from 24, taking 1 would have won|" +
+        "Bob took 10. Blunder: from 20, taking 5 would have won",
     );
     await take(5);
     await shows("#board, #verdict", "4|");
@@ -298,10 +312,10 @@ function coaching(open) {
 
   test("a slip is marked, and choosing it shows the board before it", async (t) => {
     const { shows, box, press } = await open(t, REVIEW);
-    await shows("#moves .slip", /^Slip: taking 1 wins 2 moves sooner/);
+    await shows("#moves .slip", /^Slip: from 24, taking 1 would have won 2 moves sooner/);
     await shows(".ring", /^Move 1: 1 was 2 moves better/);
     await press('#moves [value="1"]');
-    await shows("#board, #verdict", "24|Alice took 3 here. Slip: taking 1 wins 2 moves sooner");
+    await shows("#board, #verdict", /^24\|Alice took 3 here. Slip: from 24, taking 1/);
     await shows("#takes button", /^1 wins in 9/);
     const [ring, band] = [await box(".halo"), await box(".band.bob")];
     assert.ok(Math.abs(ring.x + ring.width / 2 - band.x) < 1, "the band turns at the blunder");
@@ -363,6 +377,8 @@ function presses(open, latency) {
     await page.keyboard.press("ArrowDown");
     await shows("#takes :focus", "1 wins in 9");
     await enter("#n", "6");
+    await shows("#takes button", /^3 wins in 3/);
+    await page.keyboard.press("ArrowDown");
     await shows("#takes :focus", "3 wins in 3");
     await page.keyboard.press("Enter");
     await shows("#takes :focus", "1 wins in 1");
@@ -373,17 +389,20 @@ function presses(open, latency) {
     await shows("#board", "4");
   });
 
-  test("on a phone, a double tap on New game presses nothing else", async (t) => {
+  test("on a phone, a double tap on New game makes no move", async (t) => {
     const front = await proxy(t, server, latency);
-    const { page, shows, press, parameter } = await open(t, "n=24&alice=you", front, PHONE);
+    const { page, shows, press, drawn, parameter } = await open(t, "n=720&alice=you", front, PHONE);
     await shows("#takes button", /wins/);
-    const clicks = await page.evaluateHandle(() => {
-      const clicks = [];
-      document.addEventListener("click", ({ target }) => clicks.push(target.id));
-      return clicks;
-    });
     await press("#new", 2);
-    assert.deepEqual([await clicks.jsonValue(), await parameter("bob")], [["new"], "optimal"]);
+    await shows("#takes button", /wins/);
+    // The page has scrolled, so on some screen the second tap lands on each of these.
+    await page.$$eval("#takes button, #as-bob, #invite button", (all) => {
+      for (const one of all)
+        one.dispatchEvent(new MouseEvent("click", { detail: 2, bubbles: true }));
+    });
+    await drawn();
+    await shows("#board, #prompt", "720|Your move");
+    assert.equal(await parameter("bob"), "optimal");
   });
 
   test("the arrow keys work after the pace or the jump was used", async (t) => {
@@ -626,7 +645,7 @@ function look(open, name) {
       await shows("#takes button", /wins/);
       await shows("#verdict", /Blunder/);
       const faults = await page.evaluate(() => {
-        const parts = "#caption, #board, #prompt, #order, #takes b, #moves span";
+        const parts = "#caption, #board, #prompt, #order, #takes b, #moves span:not(:last-child)";
         const isCut = (part) => {
           const range = document.createRange();
           range.selectNodeContents(part);

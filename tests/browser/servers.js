@@ -27,15 +27,18 @@ export async function serve({ listen = "127.0.0.1:0", flags = [] } = {}) {
 
 /**
  * Calls named in `failing` get the HTTP status that it gives them, and those in `hanging` no answer,
- * until taken out. Each call is held for `latency` milliseconds, and listed in `calls`. Those in
+ * until taken out. Each call is held for `latency` milliseconds, and listed in `calls`,
+ * as each file is in `files`. Those in
  * `gaps` have that many milliseconds after each line of their answer.
  */
 export async function proxy(t, server, latency = 0) {
   const [failing, hanging, gaps, calls] = [new Map(), new Set(), new Map(), []];
+  const files = [];
   const front = createServer(async (incoming, outgoing) => {
     const { url, method, headers } = incoming;
     const call = url.split("/").at(-1);
     if (!url.startsWith(PREFIX.slice(0, -1))) return outgoing.writeHead(404).end();
+    if (method === "GET") files.push(call);
     if (method === "POST") {
       calls.push(call);
       await setTimeout(latency);
@@ -68,5 +71,6 @@ export async function proxy(t, server, latency = 0) {
     hanging,
     gaps,
     calls,
+    files,
   };
 }

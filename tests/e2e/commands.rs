@@ -418,7 +418,7 @@ async fn a_level_is_a_percent_and_play_names_the_seed_that_it_picks() {
         );
     }
     for command in ["replay", "play"] {
-        for percent in ["101", "-1"] {
+        for percent in ["101", "-1", "0.25"] {
             run(&format!("{command} 9 --random-percent {percent}"))
                 .await
                 .assert_failure(2, &["0 to 100"]);
@@ -454,6 +454,8 @@ async fn a_review_names_the_moves_that_it_could_not_check() {
 }
 
 #[tokio::test]
-async fn a_range_with_a_step_is_told_that_there_is_none() {
-    run("solve 2..20..2").await.assert_failure(2, &["has no step"]);
+async fn a_range_needs_exactly_two_ends() {
+    for range in ["2..20..2", "1..", "..5"] {
+        run(&format!("solve {range}")).await.assert_failure(2, &["two ends and no step"]);
+    }
 }

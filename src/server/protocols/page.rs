@@ -9,7 +9,7 @@ static WEB: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/web");
 const SCHEMA: &[u8] = include_bytes!("../../../proto/divisorgame/v1/divisor_game.proto");
 
 /// The hash is that of the one script within `index.html`. The browser tests fail if it is wrong.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; \
     script-src-elem 'self' 'sha256-BldUdbFzLUlYUkgscoFPuxn86sCimOpBhbVh5qsSYas='; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
@@ -23,7 +23,6 @@ pub fn file(path: &str) -> Option<Response<ResponseBody>> {
         "html" => "text/html; charset=utf-8",
         "css" => "text/css; charset=utf-8",
         "js" => "text/javascript; charset=utf-8",
-        "svg" => "image/svg+xml",
         "proto" => "text/plain; charset=utf-8",
         _ => return None,
     };

@@ -37,9 +37,6 @@ impl Authorities {
         let lists = Lists::parse(&ders).with_context(|| file.invalid(BAD_LIST))?;
         // rustls takes each of these for a root, and so looks for none of them in any list.
         let revoked = lists.apply_to(&certificates).context(file.invalid("revocation list"))?;
-        if revoked.contains(&true) {
-            tracing::warn!("an authority for clients is revoked, and so is not trusted");
-        }
         let kept = (0..certificates.len()).filter(|&index| !revoked[index]);
         let trusted =
             kept.map(|at| (roots.roots[at].clone(), validity(&certificates[at]))).collect();

@@ -68,6 +68,9 @@ impl Lists {
         }) {
             revoked.push(descendant);
         }
+        for authority in &revoked {
+            tracing::warn!(name = %authority.subject(), "an authority for clients is revoked");
+        }
         Ok(all.iter().map(|it| revoked.contains(&it)).collect())
     }
 }
@@ -79,7 +82,7 @@ fn check_signature(list: &CertificateList, authorities: &[TbsCertificate]) -> an
     let known = aws_lc_rs::default_provider().signature_verification_algorithms.all;
     let algorithms: Vec<_> =
         known.iter().filter(|known| *known.signature_alg_id() == *id).collect();
-    ensure!(!algorithms.is_empty(), "it is signed with SHA-1, or an algorithm that is not known");
+    ensure!(!algorithms.is_empty(), "its algorithm is one that is not accepted, such as SHA-1");
 
     let (signed, signature) = (list.tbs_cert_list.to_der()?, list.signature.raw_bytes());
     for authority in authorities.iter().filter(|it| *it.subject() == list.tbs_cert_list.issuer) {
