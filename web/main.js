@@ -32,8 +32,8 @@ const BUTTONS = {
   last: (game) => game.goTo(Infinity),
   earlier: (game) => game.goTo(Math.min(...game.rows) - 1),
   later: (game) => game.goTo(Math.max(...game.rows) + 1),
-  "as-alice": (game) => game.takeOver("alice"),
-  "as-bob": (game) => game.takeOver("bob"),
+  "as-alice": (game) => takeOver(game, "alice"),
+  "as-bob": (game) => takeOver(game, "bob"),
   again: playAgain,
 };
 /** @type {Record<string, Map<string, string>>} */
@@ -106,9 +106,19 @@ function begin(setup, line = lineOf(setup), pausedAt = undefined) {
   replaceGame(next);
   fillForm(setup);
   changed(true);
-  // The keys now work the game. The focus is on no take, which a second Enter would play.
-  byId("board").focus({ preventScroll: true });
+  focusBoard();
   scrollTo(0, 0);
+}
+
+/** @param {Game} game @param {"alice" | "bob"} side */
+function takeOver(game, side) {
+  game.takeOver(side);
+  focusBoard();
+}
+
+/** The keys then work the game, and neither Enter nor Space presses anything by accident. */
+function focusBoard() {
+  byId("board").focus({ preventScroll: true });
 }
 
 /** Begins the same game, or the same exercise, again. @param {Game} game */
@@ -179,7 +189,7 @@ function takeWhatIsTyped(game) {
 
 function reviewPaste() {
   const [form, typed] = [readForm(), field("n").value];
-  const { setup, line, problem, note } = readRecord(
+  const { setup, line, note, isWhole } = readRecord(
     field("record").value,
     form,
     typed === typedBoard,
@@ -187,8 +197,7 @@ function reviewPaste() {
   begin(setup, line, 0);
   // The field keeps its board, so that a corrected paste is read as this one was.
   field("n").value = typed;
-  if (problem) say(`${note} ${problem}`);
-  else write("note", note);
+  write(isWhole ? "note" : "problem", note);
 }
 
 function revealBoard() {

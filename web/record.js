@@ -7,8 +7,8 @@ import { lineOf } from "./setup.js";
 
 const FORMS = "Paste a board and takes, like 24: 3 1 5, or the output of replay --json.";
 const PROMPT_LINE = /^[ \t]*([^\s{["]*|PS [^>]*|\S+@\S+ \S+ ?)[$%>❯] .*$/gm;
-/** Lines with no digit above the takes, such as a column's header. */
-const HEADER = /^(?:[^\d\n]*\n)+/;
+/** A first line that begins with a word, and is no board and takes. */
+const HEADER = /^("?\p{L}[^:\r\n]*:?)\s*\n/u;
 
 /**
  * One way to read a paste. `source` says where its board comes from.
@@ -16,11 +16,11 @@ const HEADER = /^(?:[^\d\n]*\n)+/;
  */
 
 const FROM_PASTE = "the paste";
-const FROM_FIRST_LINE = "the paste’s first line";
+const FROM_FIRST_LINE = "the paste’s first number";
 const FROM_FIELD = "the Board field";
 
 /**
- * The game, a note on how it was read, and the problem at which its takes stop, if any.
+ * The game, and a note on how it was read, with the problem at which its takes stop, if any.
  * @param {string} pasted @param {Setup} form
  * @param {boolean} isBoardTyped Whether the user has typed the board in `form`.
  */
@@ -40,18 +40,28 @@ export function readRecord(pasted, form, isBoardTyped) {
       ? game
       : best,
   );
-  const { setup, line, problem, source, remark } = best;
-  const board = `The board is ${quote(setup.n)}, from ${source}.`;
-  if (!line?.length) throw new BadInput([board, problem, FORMS].filter(Boolean).join(" "));
+  const { setup, line, problem, remark } = best;
+  const header = !text.includes("{") && HEADER.exec(text)?.[1];
+  const notes = [`Read with ${boardOf(best)}.`, header && `${quote(header)} is a header.`];
+  notes.push(remark, problem);
+  // The other reading is named if it is whole, or if the user may well have meant it.
+  const other = games.find((game) => game.spelt !== best.spelt && game.reach >= 0);
+  const isMeant = problem || (isBoardTyped && other?.source === FROM_FIELD);
+  if (other && !other.problem) notes.push(`If you meant ${quote(`${other.spelt}`)}, paste that.`);
+  else if (other && isMeant) notes.push(`With ${boardOf(other)}, it would fail: ${other.problem}`);
+  const note = notes.filter(Boolean).join(" ");
+  if (!line?.length) throw new BadInput(`${note} ${FORMS}`);
+  return { setup, line, note, isWhole: !problem };
+}
 
-  const other = games.find((game) => !game.problem && game.spelt !== best.spelt)?.spelt;
-  const choice = other && `If you meant ${quote(other)}, paste it in that form.`;
-  return { setup, line, problem, note: [board, remark, choice].filter(Boolean).join(" ") };
+/** @param {{ setup: Setup, source: string }} game */
+function boardOf({ setup, source }) {
+  return `the board ${quote(setup.n)}, from ${source}`;
 }
 
 /** Its `reach` counts the numbers of the paste that it has a use for. @param {Reading} reading @param {Setup} form */
 function play({ n, takes, source, remark }, form) {
-  const setup = { ...form, n: n.trim(), alice: "you", bob: "you" };
+  const setup = { ...form, n: n.trim(), alice: "you", bob: "you", random_percent: "0" };
   try {
     const line = lineOf(setup);
     const problem = line.read(takes);

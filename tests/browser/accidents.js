@@ -73,6 +73,16 @@ export function watching(open, server) {
     });
   }
 
+  test("Space does not press Go on as again, once Back has undone it", async (t) => {
+    const { page, shows, press } = await openSlowly(t, "n=1000&takes=1x50&move=4");
+    await press("#as-alice");
+    await shows("#count", "Move 4 of 4");
+    await page.evaluate(() => history.back());
+    await shows("#count", "Move 4 of 50");
+    await page.keyboard.press(" ");
+    await shows("#count", /^Move [5-9] of 50/);
+  });
+
   test("a key does nothing while its button is disabled", async (t) => {
     const front = await proxy(t, server, 150);
     const { page, shows } = await open(t, "n=24&alice=you&takes=3-1", front);
@@ -108,12 +118,12 @@ export function watching(open, server) {
 export function pasting(open) {
   test("a column is read from the board from which it gets further", async (t) => {
     const { page, shows, paste } = await open(t, "n=30&move=0");
-    const fromField = "The board is “30”, from the Board field.";
+    const fromField = "Read with the board “30”, from the Board field.";
     for (const [text, expected] of [
       ["15\n3\n3\n2\n1", `${fromField} The takes stop before move 4`],
       [
         "take\r\n15\r\n5\r\n5\r\n1\r\n1\r\n1\r\n1\r\n29",
-        `${fromField} The takes stop before move 8`,
+        `${fromField} “take” is a header. The takes stop before move 8`,
       ],
     ]) {
       await paste(text);
@@ -123,10 +133,25 @@ export function pasting(open) {
     await shows("#outlook", "Alice won after 7 moves.");
 
     await paste("Takes:\n24\n3\n7");
-    await shows("#problem, #note, #board", "|The board is “24”, from the paste’s first line.|24");
+    await shows(
+      "#problem, #note, #board",
+      "|Read with the board “24”, from the paste’s first number. “Takes:” is a header.|24",
+    );
     assert.equal(await page.$eval("#n", (input) => input.value), "30");
     await paste("7\n7");
-    await shows("#problem", /^The board is “30”, from the Board field. The takes stop/);
+    await shows("#problem", /^Read with the board “30”, from the Board field. The takes stop/);
+  });
+
+  test("a bad first take is named, and only one line can be a header", async (t) => {
+    const { page, shows, paste, parameter } = await open(t, "n=12&random_percent=75&move=0");
+    await paste("24\n5\n1");
+    await shows("#problem", /board “24”, from the paste’s first number.*5 does not divide 24/);
+    await paste("Take\nthree\n1");
+    await shows("#problem", /“three” should be a whole number/);
+    await page.type("#n", "0");
+    await paste("Game 1\n7\n1\n1");
+    await shows("#note", /“Game 1” is a header.*from the Board field, it would fail.*7 does not/);
+    assert.equal(await parameter("random_percent"), "0");
   });
 
   test("where both readings are whole, a typed board wins, and the other is named", async (t) => {
@@ -138,7 +163,7 @@ export function pasting(open) {
 
     const untouched = await open(t, "n=30&move=0");
     await untouched.paste("15\n3\n3");
-    await untouched.shows("#note, #board", /first line. If you meant “30: 15 3 3”.*\|15$/);
+    await untouched.shows("#note, #board", /first number. If you meant “30: 15 3 3”.*\|15$/);
   });
 }
 

@@ -191,8 +191,8 @@ function analysis(open) {
     for (const [text, note] of [
       [json.slice(0, -80), /stops after move 2, so the game’s last moves are missing/],
       [json.split("\n").slice(0, 2).join("\n"), /stops after move 1/],
-      ["3 1", /^\|The board is “6”, from the Board field.$/],
-      ["1e6: 1", /^\|The board is “1e6”, from the paste.$/],
+      ["3 1", /^\|Read with the board “6”, from the Board field.$/],
+      ["1e6: 1", /^\|Read with the board “1e6”, from the paste.$/],
     ]) {
       await paste(text);
       await shows("#problem, #note", note);
