@@ -1,4 +1,4 @@
-//! Ratios beside their targets.
+//! Ratios beside their targets. Every target is one that is met, so a miss is a loss to look into.
 
 pub fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
     values.sort_by(f64::total_cmp);

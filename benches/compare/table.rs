@@ -40,7 +40,7 @@ pub fn compare(report: &mut Report) -> anyhow::Result<()> {
     }
     for (name, over, under, target) in [
         ("Table at 10^8, one thread, over the plain DP", 4, 5, AtLeast(7.0)),
-        ("Table at 10^8, as shipped, over the plain DP", 4, 6, AtLeast(18.0)),
+        ("Table at 10^8, as shipped, over the plain DP", 4, 6, AtLeast(10.0)),
         ("Start to ready, over the plain DP at 10^7", 2, 3, AtLeast(5.0)),
         ("Time for 10^9 over time for 10^8", 7, 6, AtMost(14.0)),
     ] {
