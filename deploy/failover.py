@@ -84,7 +84,7 @@ def watch(
 ) -> tuple[list[pb.PlayGameResponse], int]:
     """Reads a paced game to its end. Returns its events, and how often it broke."""
     request = game(seed)
-    request.pace.FromTimedelta(timedelta(milliseconds=30))
+    request.pace.FromTimedelta(timedelta(milliseconds=100))
     events: list[pb.PlayGameResponse] = []
     for breaks in range(5):
         try:
@@ -137,7 +137,8 @@ def check_failover(binary: str, how: signal.Signals) -> None:
         under_way.wait(TIMEOUT)
         callers = [pool.submit(keep_solving, client, done) for _ in range(CALLERS)]
         callers += [pool.submit(keep_solving_in_json, front, done) for _ in range(CALLERS)]
-        for n in range(1, 200):
+        # A few calls let the callers get going. Many would outlast the games.
+        for n in range(1, 20):
             client.Solve(pb.SolveRequest(n=n), timeout=10)
         victim.send_signal(how)
         assert victim.wait(TIMEOUT) == (0 if how == signal.SIGTERM else -how)
