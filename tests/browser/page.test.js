@@ -344,14 +344,15 @@ function presses(open, latency) {
   });
 
   test("a press counts for what it began on, whatever is drawn meanwhile", async (t) => {
-    const { page, shows, box } = await openSlowly(t, `${ENDLESS}&pace=100&takes=1x95`);
-    await shows("#count", /of 9[6-9]/);
+    // The list turns its page after move 100. The press begins well before that, and outlasts it.
+    const { page, shows, box } = await openSlowly(t, `${ENDLESS}&pace=100&takes=1x70`);
+    await shows("#count", /of (7[1-9]|[89]\d)/);
     await page.$eval("#moves", (list) => list.scrollIntoView());
     const { x, y } = await box("#moves");
     await page.mouse.move(x + 30, y + 100);
     await page.mouse.down();
     const pressed = await page.$eval("#moves :hover", (row) => row.value);
-    await page.evaluate(() => new Promise((resolve) => setTimeout(resolve, 900)));
+    await page.evaluate(() => new Promise((resolve) => setTimeout(resolve, 3500)));
     await page.mouse.up();
     await shows("#play, #count", new RegExp(`^Play\\|Move ${pressed} `));
   });
