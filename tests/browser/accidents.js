@@ -285,6 +285,7 @@ export function truth(open, server) {
   test("a finished game offers the computer once", async (t) => {
     const { shows } = await openSlowly(t, "n=6&pace=0");
     await shows("#outlook", /won/);
+    await shows("#invitation", "Play the computer");
     await shows("#again:not([hidden])", "");
   });
 
