@@ -6,15 +6,19 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"log"
 	"math"
 	"os"
+	"strconv"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -37,41 +41,44 @@ func solve(client pb.DivisorGameServiceClient, n int64) error {
 	return nil
 }
 
-func replay(client pb.DivisorGameServiceClient, n int64) (err error) {
+// patience is how long after its last move a game is given up. It must exceed the pace.
+const patience = 30 * time.Second
+
+func replay(client pb.DivisorGameServiceClient, n int64) error {
 	request := &pb.PlayGameRequest{N: n, Pace: durationpb.New(200 * time.Millisecond)}
-	for range 20 {
+	giveUpAt := time.Now().Add(patience)
+	for {
+		err := watch(client, request, &giveUpAt)
 		// Proxies report a broken stream with many codes. Only a bad request is final.
-		if err = watch(client, request); err == nil || status.Code(err) == codes.InvalidArgument {
-			break
+		if err == nil || status.Code(err) == codes.InvalidArgument || time.Now().After(giveUpAt) {
+			return err
 		}
-		time.Sleep(100 * time.Millisecond)
+		time.Sleep(200 * time.Millisecond)
 	}
-	return err
 }
 
-// watch reads one stream, and keeps request ready to resume it.
-func watch(client pb.DivisorGameServiceClient, request *pb.PlayGameRequest) error {
-	// The deadline is shorter than the game, so that the stream really breaks.
-	ctx, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
+// watch reads one stream. At each move it readies request to resume from there, and renews giveUpAt.
+func watch(client pb.DivisorGameServiceClient, request *pb.PlayGameRequest, giveUpAt *time.Time) error {
+	// A game that outlasts this deadline is resumed, like any other that breaks.
+	ctx, cancel := context.WithDeadline(context.Background(), *giveUpAt)
 	defer cancel()
-	resumed := ""
-	if request.ResumeAfter != nil {
-		resumed = ", and the stream was resumed"
-	}
 	stream, err := client.PlayGame(ctx, request)
 	if err != nil {
 		return err
 	}
 	for {
 		event, err := stream.Recv()
-		if err != nil {
+		if err == io.EOF {
+			return nil
+		} else if err != nil {
 			return err
 		}
 		if move := event.GetMove(); move != nil {
 			fmt.Printf("move %d: %s takes %d from %d\n", move.Number, move.Player, move.Take, move.Before)
 			request.ResumeAfter = move
+			*giveUpAt = time.Now().Add(patience)
 		} else if finished := event.GetFinished(); finished != nil {
-			fmt.Printf("%s won%s\n", finished.Winner, resumed)
+			fmt.Printf("%s won\n", finished.Winner)
 			return nil
 		}
 	}
@@ -91,19 +98,36 @@ func showError(err error) {
 	fmt.Printf("%s in %s: %s\n", reason, field, failure.Message())
 }
 
+func connect(address string) (*grpc.ClientConn, error) {
+	// By default, the wait between two attempts to connect grows to two minutes.
+	reconnect := grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: 5 * time.Second}
+	reconnect.Backoff.MaxDelay = time.Second
+	return grpc.NewClient(address,
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithConnectParams(reconnect),
+		// This finds a frozen server, which closes no connection.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
+	)
+}
+
 func main() {
-	address := "127.0.0.1:50051"
+	address, board := "127.0.0.1:50051", "10"
 	if len(os.Args) > 1 {
 		address = os.Args[1]
 	}
-	connection, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if len(os.Args) > 2 {
+		board = os.Args[2]
+	}
+	n, err := strconv.ParseInt(board, 10, 64)
+	check(err)
+	connection, err := connect(address)
 	check(err)
 	defer connection.Close()
 	client := pb.NewDivisorGameServiceClient(connection)
 
 	check(solve(client, 1000))
 	check(solve(client, math.MaxInt64-1))
-	check(replay(client, 10))
+	check(replay(client, n))
 	showError(solve(client, -5))
 }
 

@@ -13,8 +13,14 @@ import {
 } from "./gen/divisorgame/v1/divisor_game_pb.js";
 import { BadRequestSchema, ErrorInfoSchema } from "./gen/error_details_pb.js";
 
+/** How long after its last move a game is given up. It must exceed the pace. */
+const PATIENCE_MS = 30_000;
+
 const baseUrl = `http://${process.argv[2] ?? "127.0.0.1:50051"}`;
-const client = createClient(DivisorGameService, createGrpcTransport({ baseUrl }));
+// The pings find a frozen server, which closes no connection. Connect has no backoff to set, since
+// each call connects anew if it must.
+const transport = createGrpcTransport({ baseUrl, pingIntervalMs: 10_000, pingTimeoutMs: 5000 });
+const client = createClient(DivisorGameService, transport);
 
 function name(player: Player): string {
   return String(enumToJson(PlayerSchema, player));
@@ -30,27 +36,29 @@ async function solve(n: bigint): Promise<void> {
 
 async function replay(n: bigint): Promise<void> {
   const request = create(PlayGameRequestSchema, { n: n.toString(), pace: durationFromMs(200) });
-  for (let attempt = 0; attempt < 20; attempt++) {
+  let giveUpAt = Date.now() + PATIENCE_MS;
+  for (;;) {
     try {
-      // The deadline is shorter than the game, so that the stream really breaks.
-      for await (const { event } of client.playGame(request, { timeoutMs: 500 })) {
+      // A game that outlasts this deadline is resumed, like any other that breaks.
+      const timeoutMs = Math.max(1, giveUpAt - Date.now());
+      for await (const { event } of client.playGame(request, { timeoutMs })) {
         if (event.case === "move") {
           const { number, player, take, before } = event.value;
           console.log(`move ${number}: ${name(player)} takes ${take} from ${before}`);
           request.resumeAfter = event.value;
+          giveUpAt = Date.now() + PATIENCE_MS;
         } else if (event.case === "finished") {
-          const resumed = attempt > 0 ? ", and the stream was resumed" : "";
-          console.log(`${name(event.value.winner)} won${resumed}`);
-          return;
+          console.log(`${name(event.value.winner)} won`);
         }
       }
+      return;
     } catch (error) {
       // Proxies report a broken stream with many codes. Only a bad request is final.
       if (ConnectError.from(error).code === Code.InvalidArgument) throw error;
+      if (Date.now() >= giveUpAt) throw error;
     }
-    await sleep(100);
+    await sleep(200);
   }
-  throw new Error("the game did not finish");
 }
 
 function showError(error: unknown): void {
@@ -62,5 +70,5 @@ function showError(error: unknown): void {
 
 await solve(1000n);
 await solve(2n ** 63n - 2n);
-await replay(10n);
+await replay(BigInt(process.argv[3] ?? 10));
 await solve(-5n).catch(showError);

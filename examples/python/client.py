@@ -11,6 +11,17 @@ from grpc_status import rpc_status
 from divisorgame.v1 import divisor_game_pb2 as pb
 from divisorgame.v1.divisor_game_pb2_grpc import DivisorGameServiceStub
 
+# How long after its last move a game is given up. It must exceed the pace.
+PATIENCE_SECONDS = 30
+CHANNEL_OPTIONS = [
+    # By default, the wait between two attempts to connect grows to two minutes.
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    # These find a frozen server, which closes no connection.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 5000),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+
 
 def solve(client: DivisorGameServiceStub, n: int) -> None:
     answer = client.Solve(pb.SolveRequest(n=n), timeout=5)
@@ -22,24 +33,25 @@ def solve(client: DivisorGameServiceStub, n: int) -> None:
 def replay(client: DivisorGameServiceStub, n: int) -> None:
     request = pb.PlayGameRequest(n=n)
     request.pace.FromTimedelta(timedelta(milliseconds=200))
-    for attempt in range(20):
+    give_up_at = time.monotonic() + PATIENCE_SECONDS
+    while True:
         try:
-            # The deadline is shorter than the game, so that the stream really breaks.
-            for event in client.PlayGame(request, timeout=0.5):
+            # A game that outlasts this deadline is resumed, like any other that breaks.
+            for event in client.PlayGame(request, timeout=give_up_at - time.monotonic()):
                 if event.HasField("move"):
                     move, player = event.move, pb.Player.Name(event.move.player)
                     print(f"move {move.number}: {player} takes {move.take} from {move.before}")
                     request.resume_after.CopyFrom(move)
+                    give_up_at = time.monotonic() + PATIENCE_SECONDS
                 elif event.HasField("finished"):
-                    resumed = ", and the stream was resumed" if attempt else ""
-                    print(f"{pb.Player.Name(event.finished.winner)} won{resumed}")
-                    return
+                    print(f"{pb.Player.Name(event.finished.winner)} won")
+                    break
+            return
         except grpc.RpcError as error:
             # Proxies report a broken stream with many codes. Only a bad request is final.
-            if error.code() == grpc.StatusCode.INVALID_ARGUMENT:
+            if error.code() == grpc.StatusCode.INVALID_ARGUMENT or time.monotonic() >= give_up_at:
                 raise
-        time.sleep(0.1)
-    raise TimeoutError("the game did not finish")
+        time.sleep(0.2)
 
 
 def judge(client: DivisorGameServiceStub, n: int, takes: list[int]) -> None:
@@ -87,11 +99,12 @@ def show_error(client: DivisorGameServiceStub) -> None:
 
 def main() -> None:
     address = sys.argv[1] if len(sys.argv) > 1 else "127.0.0.1:50051"
-    with grpc.insecure_channel(address) as channel:
+    board = int(sys.argv[2]) if len(sys.argv) > 2 else 10
+    with grpc.insecure_channel(address, CHANNEL_OPTIONS) as channel:
         client = DivisorGameServiceStub(channel)
         solve(client, 1000)
         solve(client, 2**63 - 2)
-        replay(client, 10)
+        replay(client, board)
         show_error(client)
         judge(client, 10, [5, 1, 2])
         play(client, 6)

@@ -8,15 +8,20 @@ import com.google.protobuf.Duration;
 import com.google.protobuf.InvalidProtocolBufferException;
 import com.google.rpc.BadRequest;
 import com.google.rpc.ErrorInfo;
+import io.grpc.Deadline;
 import io.grpc.Grpc;
 import io.grpc.InsecureChannelCredentials;
+import io.grpc.ManagedChannel;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
 import io.grpc.protobuf.StatusProto;
 import java.util.concurrent.TimeUnit;
 
 /** Calls the Divisor Game service with grpc-java. */
-public record Client(DivisorGameServiceBlockingStub stub) {
+public record Client(ManagedChannel channel, DivisorGameServiceBlockingStub stub) {
+  /** How long after its last move a game is given up. It must exceed the pace. */
+  private static final long PATIENCE_SECONDS = 30;
+
   void solve(long n) {
     var request = SolveRequest.newBuilder().setN(n).build();
     var answer = stub.withDeadlineAfter(5, TimeUnit.SECONDS).solve(request);
@@ -30,10 +35,11 @@ public record Client(DivisorGameServiceBlockingStub stub) {
   void replay(long n) throws InterruptedException {
     var request =
         PlayGameRequest.newBuilder().setN(n).setPace(Duration.newBuilder().setNanos(200_000_000));
-    for (int attempt = 0; attempt < 20; attempt++) {
+    var giveUpAt = Deadline.after(PATIENCE_SECONDS, TimeUnit.SECONDS);
+    while (true) {
       try {
-        // The deadline is shorter than the game, so that the stream really breaks.
-        var events = stub.withDeadlineAfter(500, TimeUnit.MILLISECONDS).playGame(request.build());
+        // A game that outlasts this deadline is resumed, like any other that breaks.
+        var events = stub.withDeadline(giveUpAt).playGame(request.build());
         while (events.hasNext()) {
           var event = events.next();
           if (event.hasMove()) {
@@ -42,21 +48,23 @@ public record Client(DivisorGameServiceBlockingStub stub) {
                 "move %d: %s takes %d from %d%n",
                 move.getNumber(), move.getPlayer(), move.getTake(), move.getBefore());
             request.setResumeAfter(move);
+            giveUpAt = Deadline.after(PATIENCE_SECONDS, TimeUnit.SECONDS);
           } else if (event.hasFinished()) {
-            var resumed = attempt > 0 ? ", and the stream was resumed" : "";
-            System.out.printf("%s won%s%n", event.getFinished().getWinner(), resumed);
-            return;
+            System.out.printf("%s won%n", event.getFinished().getWinner());
+            break;
           }
         }
+        return;
       } catch (StatusRuntimeException error) {
         // Proxies report a broken stream with many codes. Only a bad request is final.
-        if (error.getStatus().getCode() == Status.Code.INVALID_ARGUMENT) {
+        if (error.getStatus().getCode() == Status.Code.INVALID_ARGUMENT || giveUpAt.isExpired()) {
           throw error;
         }
       }
-      Thread.sleep(100);
+      Thread.sleep(500);
+      // The wait between two attempts to connect grows to two minutes, and has no setting.
+      channel.resetConnectBackoff();
     }
-    throw new IllegalStateException("the game did not finish");
   }
 
   void showError() throws InvalidProtocolBufferException {
@@ -77,15 +85,21 @@ public record Client(DivisorGameServiceBlockingStub stub) {
     }
   }
 
-  /** Takes the server's address as its one, optional argument. */
+  /** Takes two optional arguments: the server's address, and the board to replay. */
   public static void main(String[] args) throws Exception {
     var address = args.length > 0 ? args[0] : "127.0.0.1:50051";
-    var channel = Grpc.newChannelBuilder(address, InsecureChannelCredentials.create()).build();
+    var board = args.length > 1 ? Long.parseLong(args[1]) : 10;
+    var channel =
+        Grpc.newChannelBuilder(address, InsecureChannelCredentials.create())
+            // These find a frozen server, which closes no connection.
+            .keepAliveTime(10, TimeUnit.SECONDS)
+            .keepAliveTimeout(5, TimeUnit.SECONDS)
+            .build();
     try {
-      var client = new Client(DivisorGameServiceGrpc.newBlockingStub(channel));
+      var client = new Client(channel, DivisorGameServiceGrpc.newBlockingStub(channel));
       client.solve(1000);
       client.solve(Long.MAX_VALUE - 1);
-      client.replay(10);
+      client.replay(board);
       client.showError();
     } finally {
       channel.shutdownNow();
