@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import timedelta
@@ -193,6 +193,31 @@ def check_large_requests(binary: str) -> None:
         print("large requests: long headers pass, and an oversized batch is told why")
 
 
+def check_http1_habits(binary: str) -> None:
+    """HAProxy passes on an upload over a slow link, and a request that offers an upgrade."""
+    with ExitStack() as stack:
+        first, second = (start_replica(stack, binary)[1] for _ in range(2))
+        front = start_proxy(stack, HERE / "haproxy.cfg", first, second)
+        connect(stack, front)
+        connection = stack.enter_context(closing(HTTPConnection(front, timeout=TIMEOUT)))
+
+        def slowly() -> Iterator[bytes]:
+            yield b'{"n":'
+            time.sleep(2)
+            yield b"4}"
+
+        json = {"content-type": "application/json", "content-length": "7"}
+        upgrade = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": ""}
+        for method, path, body, headers in [
+            ("POST", f"{SERVICE}/Solve", slowly(), json),
+            ("GET", "/healthz", None, upgrade),
+        ]:
+            connection.request(method, path, body, headers)
+            response = connection.getresponse()
+            assert (response.status, response.read() != b"") == (200, True), response.status
+        print("HTTP/1.1: a slow upload and an offer of h2c are answered")
+
+
 def check_slow_start(binary: str) -> None:
     """A replica that is still building its table gets no call, though games crowd the line."""
     with ExitStack() as stack:
@@ -297,5 +322,12 @@ def check_nginx(binary: str) -> None:
 if __name__ == "__main__":
     for how in (signal.SIGTERM, signal.SIGKILL):
         check_failover(sys.argv[1], how)
-    for check in (check_crowd, check_large_requests, check_slow_start, check_scale_up, check_nginx):
+    for check in (
+        check_crowd,
+        check_large_requests,
+        check_http1_habits,
+        check_slow_start,
+        check_scale_up,
+        check_nginx,
+    ):
         check(sys.argv[1])
