@@ -1,7 +1,7 @@
 //! A gRPC service that solves and replays the Divisor Game.
 //!
-//! Call it with the generated client in [`proto`], or run it in your own process with
-//! [`Server`]:
+//! Call it with the generated client in [`proto`], add [`GameService`] to a tonic server of your
+//! own, or run our [`Server`] in your process:
 //!
 //! ```
 //! use divisor_game::proto::play_game_response::Event;
@@ -33,7 +33,8 @@
 //! # Features
 //!
 //! With `default-features = false`, the crate is [`proto`] alone. The feature `server` adds
-//! [`Server`], and leaves the process's allocator as it is. The default adds the program.
+//! [`GameService`] and [`Server`], and leaves the process's allocator as it is. The default adds
+//! the program.
 //!
 //! # Map of the crate
 //!
@@ -44,7 +45,7 @@
 //! | `cli` | the commands and their output; the server's log, variables and signals |
 //! | `server` | connections, protocols, the layer that owns a call, the router, metrics and shutdown |
 //! | `service` | the RPCs: check the request, ask the game, build the response |
-//! | `limits` | what a call may hold, and for how long: memory, slots for games, turns, the pool |
+//! | `limits` | what a call may hold, and for how long: memory, slots for games, and CPU time |
 //! | `proto` | the generated messages and stubs, and their codec |
 //! | `typed`, `pem`, `thread`, `throttle` | typed input, PEM files, threads, and warnings that cannot flood the log |
 //! | `game` | rules, divisors, the table, search, ranking, strategies and replays; no gRPC |
@@ -79,4 +80,6 @@ mod throttle;
 mod typed;
 
 #[cfg(feature = "server")]
-pub use server::{Server, Settings, StartError};
+pub use server::{Server, Settings};
+#[cfg(feature = "server")]
+pub use service::{GameService, StartError};

@@ -79,7 +79,22 @@ impl PemFile {
             .with_context(|| self.invalid("revocation list"))?;
         // A block that is skipped would let a revoked client in.
         ensure!(self.count_lines_with(" CRL-") == 2 * found.len(), self.invalid("revocation list"));
+        ensure!(
+            !self.has_data_between_blocks(),
+            "{:?} holds DER or base64 outside any PEM block; a revocation list needs BEGIN X509 CRL \
+             and END X509 CRL around it, as `openssl crl` prints them",
+            self.path
+        );
         Ok(found)
+    }
+
+    /// `cfssl gencrl` prints bare base64, which would pass for a comment. So would a list in DER.
+    fn has_data_between_blocks(&self) -> bool {
+        // The tag of a SEQUENCE begins with M in base64, and every signed one has an OID's tag.
+        let is_data =
+            |word: &str| word.contains('\x06') || (word.len() >= 64 && word.starts_with("MI"));
+        let before_blocks = self.text.split("-END ").flat_map(|it| it.split("-BEGIN ").next());
+        before_blocks.flat_map(str::split_whitespace).any(is_data)
     }
 
     /// Counts the lines that hold `marker` and are not commented out.

@@ -49,13 +49,18 @@ struct Build {
 
 struct Peers {
     tonic: Server,
+    on_tonic: Server,
     go: Server,
     nghttpd: Server,
 }
 
 pub async fn compare(report: &mut Report) -> anyhow::Result<()> {
-    let peers =
-        Peers { tonic: Server::bare_tonic()?, go: Server::bare_go()?, nghttpd: Server::nghttpd()? };
+    let peers = Peers {
+        tonic: Server::bare_tonic()?,
+        on_tonic: Server::on_tonic()?,
+        go: Server::bare_go()?,
+        nghttpd: Server::nghttpd()?,
+    };
     let mut builds = vec![Build::start("", &Server::binary())?];
     if let Ok(binary) = std::env::var("BASELINE") {
         builds.push(Build::start("Baseline: ", &binary)?);
@@ -83,7 +88,8 @@ impl Build {
     }
 
     /// h2load repeats one request, so each round has boards of its own.
-    fn plan<'a>(&'a self, Peers { tonic, go, nghttpd }: &'a Peers, round: usize) -> Vec<Load<'a>> {
+    fn plan<'a>(&'a self, peers: &'a Peers, round: usize) -> Vec<Load<'a>> {
+        let Peers { tonic, on_tonic, go, nghttpd } = peers;
         let busy = |calls| Shape { calls, connections: 8, open_on_each: 16 };
         let single = |calls| Shape { calls, connections: 1, open_on_each: 1 };
         let (ours, n) = (&self.plain, scattered(round, 1)[0]);
@@ -106,6 +112,8 @@ impl Build {
             ("one long game", go, long(), single(1)),
             ("Solve", &self.secure, solve(n), busy(100_000)),
             ("Solve as JSON", ours, Call::Connect("json", json), busy(60_000)),
+            ("Solve", on_tonic, solve(n), busy(60_000)),
+            ("one long game", on_tonic, long(), single(2)),
         ];
         // A baseline may be too old to speak it.
         if self.label.is_empty() {
@@ -145,7 +153,9 @@ impl Build {
             ("Moves of optimal games, over one long game", RATE, 8, 9, AtLeast(0.45)),
             ("Solve under TLS, over plaintext", RATE, 12, 2, AtLeast(0.8)),
             ("Solve as JSON, over Solve as gRPC", RATE, 13, 2, AtLeast(0.5)),
-            ("Solve in binary Connect, over gRPC", RATE, 14, 2, AtLeast(0.8)),
+            ("Solve in binary Connect, over gRPC", RATE, 16, 2, AtLeast(0.8)),
+            ("Solve, over our service on tonic", RATE, 2, 14, AtLeast(1.25)),
+            ("Moves of one long game, over our service on tonic", RATE, 9, 15, AtLeast(0.8)),
         ] {
             if over >= self.rounds[0].len() {
                 continue;

@@ -1,5 +1,5 @@
-//! The rules for heavy work: short calls go first, and what was admitted finishes. With `$BASELINE`,
-//! that build is measured too.
+//! Heavy work under load: short calls are quick, a shared connection is served, and what was
+//! admitted finishes. With `$BASELINE`, that build is measured too.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -7,34 +7,68 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
+use tonic::transport::Channel;
+use tower::ServiceExt;
 
 use crate::calls::{game, scattered};
 use crate::h2load::Call;
 use crate::process::{Client, Server};
 use crate::proto::{BatchSolveRequest, ListMovesRequest, PlayGameRequest, SolveRequest, Strategy};
-use crate::raw::{Http2, SERVICE, http1, padded_gzip};
+use crate::raw::{SERVICE, http1, padded_gzip};
 use crate::report::Target::{AtLeast, AtMost};
-use crate::report::{Report, median};
+use crate::report::{Report, Target, median};
 
 const FAR: i64 = 20_000_000;
+const BACKOFF: Duration = Duration::from_millis(100);
 
 pub async fn measure(report: &mut Report) -> anyhow::Result<()> {
     for (label, binary) in Server::builds() {
         let start = || Server::of(&binary, label, &[]);
         let wait = short_calls(&start).await?;
         let finished = batches_with_time_for_ten(&start()?).await?;
-        let few = json_batches_per_cpu_second(&start()?, 512).await?;
-        let many = json_batches_per_cpu_second(&start()?, 2048).await?;
+        let shared = shared_connection(&start()?).await?;
+        let few = json_batches(&start()?, 2000, 512, 16, None).await?.per_cpu_second;
+        let many = json_batches(&start()?, 2000, 2048, 16, None).await?.per_cpu_second;
+        let crowds = crowds_in_a_small_budget(&binary, label).await?;
         padded_request(&start()?).await?;
         if label == "ours" {
             report.add("The slowest short call under load, in long searches", [wait], AtMost(5.0));
             report.add("Of 16 batches with time for ten, finished", [finished], AtLeast(6.0));
             report.add("JSON batches with 2,048 callers, over 512", [many / few], AtLeast(0.5));
+            report.add("A shared connection's calls, over a lone caller's", [shared], AtLeast(0.8));
+            for (name, ratio, target) in crowds {
+                report.add(name, [ratio], target);
+            }
         }
     }
     Ok(())
+}
+
+/// The full JSON batches that succeed at 32MiB with 200 callers, over those with 4.
+async fn crowds_in_a_small_budget(
+    binary: &str,
+    label: &'static str,
+) -> anyhow::Result<Vec<(String, f64, Target)>> {
+    let rate = async |callers, connections, backoff| {
+        let server = Server::of(binary, label, &["--max-memory", "32MiB"])?;
+        anyhow::Ok(json_batches(&server, 10_000, callers, connections, backoff).await?.per_second)
+    };
+    println!("At 32MiB:");
+    let (four, mut rows) = (rate(4, 4, None).await?, Vec::new());
+    // Callers who retry at once keep a worker and this process busy, and on two cores the pool then
+    // gets only part of one. So their floor is lower.
+    for (how, backoff, floor) in [("after 0.1 s", Some(BACKOFF), 0.6), ("at once", None, 0.4)] {
+        for connections in [4, 1] {
+            let name =
+                format!("JSON batches at 32MiB, 200 callers on {connections} who retry {how}");
+            rows.push((name, rate(200, connections, backoff).await? / four, AtLeast(floor)));
+        }
+    }
+    Ok(rows)
 }
 
 fn far_batch(count: usize) -> Call {
@@ -124,43 +158,98 @@ async fn batches_with_time_for_ten(server: &Server) -> anyhow::Result<f64> {
     Ok(finished as f64)
 }
 
-/// Each caller sends a batch from the table, and does so again as soon as it has any answer.
-async fn json_batches_per_cpu_second(server: &Server, callers: usize) -> anyhow::Result<f64> {
-    let json = format!(r#"{{"numbers": {:?}}}"#, scattered(0, 2000)).into_bytes();
+/// 30 callers share a connection, beside 40 who have one each. All ask for lookahead, again and
+/// again, with deadlines. Returns the successes of that connection, over those of a lone caller.
+async fn shared_connection(server: &Server) -> anyhow::Result<f64> {
+    let (relay, mut loads) = (server.client().await?, JoinSet::new());
+    let successes = Arc::new([AtomicUsize::new(0), AtomicUsize::new(0)]);
+    for caller in 0..70 {
+        let is_alone = caller >= 30;
+        let mut client = if is_alone { server.client().await? } else { relay.clone() };
+        let successes = Arc::clone(&successes);
+        let advice = SolveRequest { n: i64::MAX - 1, look_ahead: true, ..Default::default() };
+        loads.spawn(async move {
+            loop {
+                let mut request = tonic::Request::new(advice);
+                request.set_timeout(Duration::from_secs(2));
+                if client.solve(request).await.is_ok() {
+                    successes[usize::from(is_alone)].fetch_add(1, Relaxed);
+                }
+            }
+        });
+    }
+    // The first deadlines must have passed.
+    sleep(Duration::from_secs(4)).await;
+    successes.iter().for_each(|count| count.store(0, Relaxed));
+    sleep(Duration::from_secs(12)).await;
+    let [shared, alone] = [0, 1].map(|index| successes[index].load(Relaxed) as f64);
+    let each = alone / 40.0;
+    println!(
+        "{}: {shared} calls succeed on a shared connection, and {each:.0} alone.",
+        server.name
+    );
+    Ok(shared / each)
+}
+
+/// The successes in each second of the server's CPU time, and in each second.
+struct Rates {
+    per_cpu_second: f64,
+    per_second: f64,
+}
+
+/// Each caller sends a batch from the table, and does so again as soon as it has an answer. After
+/// a refusal it waits for the `backoff`, if there is one.
+async fn json_batches(
+    server: &Server,
+    boards: usize,
+    callers: usize,
+    connections: usize,
+    backoff: Option<Duration>,
+) -> anyhow::Result<Rates> {
+    const SECONDS: f64 = 10.0;
+    let json = Bytes::from(format!(r#"{{"numbers": {:?}}}"#, scattered(0, boards)));
     let [succeeded, refused] = [(); 2].map(|()| Arc::new(AtomicUsize::new(0)));
     let mut loads = JoinSet::new();
-    for _ in 0..16 {
-        let connection = Http2::with_window(server.address, 1 << 20).await;
-        for _ in 0..callers / 16 {
-            let (mut connection, json) = (connection.clone(), json.clone());
+    for _ in 0..connections {
+        // A channel connects again when the server drains its connection.
+        let channel = Channel::from_shared(server.url())?.connect().await?;
+        for _ in 0..callers / connections {
+            let (channel, json) = (channel.clone(), json.clone());
             let (succeeded, refused) = (Arc::clone(&succeeded), Arc::clone(&refused));
             loads.spawn(async move {
-                let path = format!("/{SERVICE}/BatchSolve");
                 loop {
-                    let mut response =
-                        connection.send("POST", &path, "application/json", json.clone()).await;
-                    let body = response.body_mut();
-                    while let Some(Ok(chunk)) = body.data().await {
-                        let _ = body.flow_control().release_capacity(chunk.len());
+                    let has_succeeded = post(channel.clone(), json.clone()).await.unwrap_or(false);
+                    (if has_succeeded { &succeeded } else { &refused }).fetch_add(1, Relaxed);
+                    if let Some(backoff) = backoff.filter(|_| !has_succeeded) {
+                        sleep(backoff).await;
                     }
-                    (if response.status() == 200 { &succeeded } else { &refused })
-                        .fetch_add(1, Relaxed);
                 }
             });
         }
     }
     sleep(Duration::from_secs(5)).await;
     let (cpu, before) = (server.cpu_seconds()?, [&succeeded, &refused].map(|it| it.load(Relaxed)));
-    sleep(Duration::from_secs(10)).await;
+    sleep(Duration::from_secs_f64(SECONDS)).await;
     let cpu = server.cpu_seconds()? - cpu;
-    let rate = (succeeded.load(Relaxed) - before[0]) as f64 / cpu;
-    let refusals = (refused.load(Relaxed) - before[1]) as f64 / cpu;
+    let successes = (succeeded.load(Relaxed) - before[0]) as f64;
+    let refusals = refused.load(Relaxed) - before[1];
     println!(
-        "{}: with {callers} callers, {rate:.0} JSON batches of 2,000 succeed for each second of CPU, \
-         and {refusals:.0} are refused.",
+        "{}: {callers} callers on {connections} connections, with JSON batches of {boards}: \
+         {successes} succeed and {refusals} are refused, in {cpu:.1} s of CPU.",
         server.name
     );
-    Ok(rate)
+    Ok(Rates { per_cpu_second: successes / cpu, per_second: successes / SECONDS })
+}
+
+/// Sends one batch, reads its answer, and returns whether it has succeeded.
+async fn post(channel: Channel, json: Bytes) -> anyhow::Result<bool> {
+    let request = http::Request::post(format!("/{SERVICE}/BatchSolve"))
+        .header("content-type", "application/json")
+        .body(tonic::body::Body::new(Full::new(json)))?;
+    let response = channel.oneshot(request).await?;
+    let has_succeeded = response.status() == 200;
+    response.into_body().collect().await?;
+    Ok(has_succeeded)
 }
 
 async fn padded_request(server: &Server) -> anyhow::Result<()> {

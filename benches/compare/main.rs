@@ -1,6 +1,6 @@
 //! Measures the table and the server beside their baselines. `docs/performance.md` has the method.
 //!
-//! `cargo bench` runs `table`, `factoring`, `lookahead`, `calls`, `fairness` and `memory`.
+//! `cargo bench` runs `table`, `factoring`, `lookahead`, `calls`, `fairness`, `heavy` and `memory`.
 //! Name one after `--` to run it alone.
 //! `verify` compares a table of 10^9 with the plain DP, and runs only when named.
 
@@ -85,14 +85,14 @@ async fn main() -> anyhow::Result<()> {
         Some("fairness") => {
             fairness::measure().await?;
             fairness::measure_mix().await?;
-            heavy::measure(&mut report).await?;
         }
+        Some("heavy") => heavy::measure(&mut report).await?,
         Some("memory") => memory::measure(&mut report).await?,
         Some("verify") => table::verify()?,
         Some("bare-tonic") => bare_tonic::serve().await?,
         Some(other) => {
             anyhow::bail!(
-                "{other:?} is not table, factoring, lookahead, calls, fairness, memory or verify"
+                "{other:?} is not table, factoring, lookahead, calls, fairness, heavy, memory or verify"
             )
         }
     }

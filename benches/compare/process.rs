@@ -79,6 +79,13 @@ impl Server {
         Self::start("bare tonic", Command::new(std::env::current_exe()?).arg("bare-tonic"))
     }
 
+    /// Our service on tonic's server. On Unix, `cargo run` becomes the program that it has built.
+    pub fn on_tonic() -> anyhow::Result<Self> {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(["run", "--release", "--example", "on_tonic"]);
+        Self::start("ours on tonic", cargo.current_dir(env!("CARGO_MANIFEST_DIR")))
+    }
+
     pub fn bare_go() -> anyhow::Result<Self> {
         let binary = concat!(env!("CARGO_TARGET_TMPDIR"), "/bare-go");
         for args in [&["generate"][..], &["build", "-o", binary]] {

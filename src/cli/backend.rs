@@ -1,8 +1,6 @@
 //! The generated client, in front of a running server or of the service in this process.
 
-use std::sync::Arc;
-
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{anyhow, ensure};
 use http::{Request, Response, Uri};
 use tonic::body::Body;
 use tonic::{Code, Status};
@@ -14,7 +12,6 @@ use super::output::printable;
 use super::progress::Progress;
 use super::remote::{self, Remote};
 use crate::game::Table;
-use crate::limits::{Budget, Limits, Ticket};
 use crate::proto::{DivisorGameServiceClient, DivisorGameServiceServer};
 use crate::service::GameService;
 use crate::{thread, typed};
@@ -58,22 +55,12 @@ impl Backend {
 
     async fn local(limit: u32, built: u32) -> anyhow::Result<Self> {
         // On a thread of its own, so that `play` can be interrupted meanwhile.
-        let table = thread::run(move || {
+        let service = thread::run(move || {
             let progress = Progress::new("Building the table", Some(built.into()));
-            Table::build(built, |done| progress.set(done as u64))
+            GameService::with_progress(built, |done| progress.set(done as u64))
         });
-        let limits = Limits::new(Budget::new(usize::MAX, 1, drop), 1, 1);
-        let allowance = limits.context("cannot start a thread")?.allowance();
-        let server = DivisorGameServiceServer::new(GameService {
-            table: table.await??.into(),
-            allowance: Arc::clone(&allowance),
-            moves_sent: prometheus::IntCounter::new("unread", "Nobody scrapes this.")?,
-        });
-        let server = server.map_request(move |mut request: Request<Body>| {
-            request.extensions_mut().insert(Ticket::new(&allowance));
-            request
-        });
-        let server = server.map_err(BoxError::from);
+        let server = DivisorGameServiceServer::new(service.await??);
+        let server = ServiceExt::<Request<Body>>::map_err(server, BoxError::from);
         Ok(Self::Local { limit, built, client: Client::new(BoxCloneService::new(server)) })
     }
 
@@ -88,6 +75,13 @@ impl Backend {
         }
         let (Self::Remote { client, .. } | Self::Local { client, .. }) = self;
         Ok(client.clone())
+    }
+
+    /// How to get a longer table, if that is up to the user.
+    pub fn table_advice(&self) -> Option<String> {
+        let Self::Local { limit, .. } = self else { return None };
+        let most = Table::MAX_LIMIT;
+        (*limit < most).then(|| format!("--table-limit is {limit}, and may be up to {most}."))
     }
 
     /// What to tell the user about a failed call.

@@ -8,7 +8,7 @@ use anstyle::Style;
 use super::backend::{Backend, Where};
 use super::output::{BLUNDER, Format, HEADING, or, width};
 use super::review::Mistake;
-use crate::proto::{ListMovesRequest, Move};
+use crate::proto::{ListMovesRequest, Move, SolveRequest};
 use crate::service::MAX_ITEMS;
 use crate::typed;
 
@@ -42,8 +42,7 @@ impl Moves {
         if largest > 1 {
             out.remark(HEADING, heading)?;
         }
-        let mut is_past_table = false;
-        for n in self.boards.into_iter().flatten() {
+        for n in self.boards.iter().cloned().flatten() {
             let (moves, mut cell) = (list(&mut backend, n).await?, board(&n.to_string()));
             if !is_one && !has_column {
                 out.remark(HEADING, format!("From {n}:"))?;
@@ -54,7 +53,6 @@ impl Moves {
                     format!("{cell}There is no move from 1, so Alice has lost."),
                 )?;
             }
-            is_past_table |= moves.iter().any(|listed| listed.moves_left.is_none());
             for listed in &moves {
                 out.print(listed, |out| {
                     let winner = out.player(listed.expected_winner());
@@ -73,12 +71,23 @@ impl Moves {
                 })?;
             }
             out.flush()?;
-        }
-        if is_past_table {
-            out.note_past_table("a search chose the first take, and slips are not marked")?;
+            // Every move from the first board past the table leads into it, so only the board's own
+            // length tells. Within a range, the next board's moves do.
+            let ends_range = self.boards.iter().any(|range| *range.end() == n);
+            if moves.iter().any(|listed| listed.moves_left.is_none())
+                || (ends_range && !has_length(&mut backend, n).await?)
+            {
+                let note = "a search chose the first take, and slips are not marked";
+                out.note_past_table(note, &backend)?;
+            }
         }
         Ok(())
     }
+}
+
+async fn has_length(backend: &mut Backend, n: i64) -> anyhow::Result<bool> {
+    let answer = backend.client(n).await?.solve(SolveRequest { n, ..Default::default() }).await;
+    Ok(answer.map_err(|status| backend.failure(status))?.get_ref().game_length.is_some())
 }
 
 /// Every move from `n`, best first.

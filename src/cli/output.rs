@@ -6,6 +6,8 @@ use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 use anstyle::{AnsiColor, Style};
 use prost_reflect::{DynamicMessage, FieldDescriptor, MessageDescriptor, Value};
 
+use super::backend::Backend;
+use super::progress;
 use crate::proto::{self, Player};
 
 pub const HEADING: Style = Style::new().bold();
@@ -50,6 +52,7 @@ pub struct Output {
     stdout: BufWriter<StdoutLock<'static>>,
     form: Form,
     colour: bool,
+    has_noted_table: bool,
     /// The terminal's width. A file or a pipe has no limit, and so gets each row on one line.
     pub columns: usize,
 }
@@ -63,6 +66,7 @@ impl Output {
             columns: size.map_or(usize::MAX, |(width, _)| width.0.into()),
             stdout: BufWriter::new(stdout),
             form: Form::People,
+            has_noted_table: false,
         }
     }
 
@@ -110,12 +114,15 @@ impl Output {
         self.paragraph(6, style, &note)
     }
 
-    /// Ends the output of a command that went past the table. Scripts read the rows, so the note
-    /// stays out of stdout.
-    pub fn note_past_table(&mut self, note: &str) -> io::Result<()> {
-        self.flush()?;
-        if let Form::People = self.form {
-            let _ = writeln!(io::stderr(), "Past the table, {note}.");
+    /// Says once, below the row that has just been printed, that it is past the table. Scripts
+    /// read the rows, so the note stays out of stdout.
+    pub fn note_past_table(&mut self, note: &str, backend: &Backend) -> io::Result<()> {
+        if let Form::People = self.form
+            && !std::mem::replace(&mut self.has_noted_table, true)
+        {
+            self.flush()?;
+            progress::print_note(&format!("Past the table, {note}."));
+            backend.table_advice().iter().for_each(|advice| progress::print_note(advice));
         }
         Ok(())
     }

@@ -33,9 +33,10 @@ pub struct Play {
     #[arg(value_parser = Strategy::opponents())]
     against: Strategy,
     /// How often in 100 your opponent takes at random instead, which makes it easier to beat
-    #[arg(long, value_name = "P", allow_negative_numbers = true, value_parser = typed::percent)]
-    random_percent: Option<i32>,
-    /// The seed of random takes [default: 0, or a new one with --random-percent]
+    #[arg(long, value_name = "P", default_value = "0", allow_negative_numbers = true)]
+    #[arg(value_parser = typed::percent)]
+    random_percent: i32,
+    /// The seed of random takes [default: a new one for each game]
     #[arg(long, allow_negative_numbers = true, value_parser = typed::any_integer)]
     seed: Option<i64>,
     #[command(flatten)]
@@ -79,7 +80,8 @@ impl Game {
     async fn play(&mut self) -> anyhow::Result<()> {
         let you = self.name(true);
         self.say(format!("You are {you}. Whoever faces a board of 1 loses.\n{HELP}"))?;
-        if let Play { random_percent: Some(_), seed: None, .. } = self.options {
+        let Play { against, random_percent, seed, .. } = self.options;
+        if seed.is_none() && (against == Strategy::Random || random_percent > 0) {
             // Few digits, so that it is easy to type again.
             let seed = (RandomState::new().hash_one(()) % 1_000_000) as i64;
             self.options.seed = Some(seed);
@@ -154,7 +156,7 @@ impl Game {
             alice_strategy: first.number(),
             bob_strategy: second.number(),
             seed: self.options.seed.unwrap_or(0),
-            random_percent: self.options.random_percent.unwrap_or(0),
+            random_percent: self.options.random_percent,
             opening: take.into_iter().collect(),
             ..Default::default()
         };

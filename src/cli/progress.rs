@@ -1,5 +1,6 @@
 //! Progress on a terminal, for work that takes long and prints nothing there meanwhile.
 
+use std::io::{self, Write};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,11 @@ const QUIET: Duration = Duration::from_millis(500);
 
 /// A table may be built in the middle of a long `solve`, and then two bars share the terminal.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Prints a line on stderr, above any bar.
+pub fn print_note(line: &str) {
+    let _ = BARS.suspend(|| writeln!(io::stderr(), "{line}"));
+}
 
 /// It draws on stderr if that is a terminal, and clears its line when it is dropped.
 pub struct Progress {

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use anstyle::Style;
 use anyhow::Context;
+use tonic::{Code, Status};
 
 use super::backend::{Backend, Where};
 use super::names::MethodName;
@@ -82,12 +83,7 @@ impl Solve {
                 Source::Stdin => solver.solve_stdin().await?,
             }
         }
-        solver.out.flush()?;
-        drop(solver.progress);
-        if solver.columns.is_past_table {
-            solver.out.note_past_table("the take is a search's choice, and may not be the best")?;
-        }
-        Ok(())
+        Ok(solver.out.flush()?)
     }
 }
 
@@ -138,14 +134,27 @@ impl Solver {
             let method = self.method.map_or(0, MethodName::number);
             let Self { explain, look_ahead, .. } = *self;
             let answer = client.solve(SolveRequest { n, method, explain, look_ahead }).await;
-            self.print(&[answer.map_err(|status| self.backend.failure(status))?.into_inner()])?;
+            self.print(&[answer.map_err(|status| self.failure(status))?.into_inner()])?;
         }
         Ok(())
+    }
+
+    fn failure(&self, status: Status) -> anyhow::Error {
+        let is_past_table =
+            status.code() == Code::OutOfRange && self.method == Some(MethodName::Table);
+        match self.backend.table_advice().filter(|_| is_past_table) {
+            Some(advice) => BadUsage(format!("{}\n{advice}", status.message())).into(),
+            None => self.backend.failure(status),
+        }
     }
 
     fn print(&mut self, results: &[SolveResponse]) -> io::Result<()> {
         for result in results {
             self.out.print(result, |out| self.columns.row(out, result))?;
+            if result.game_length.is_none() {
+                let note = "the take is a search's choice, and may not be the best";
+                self.out.note_past_table(note, &self.backend)?;
+            }
         }
         self.solved += results.len() as u64;
         self.progress.iter().for_each(|progress| progress.set(self.solved));
@@ -171,18 +180,11 @@ struct Columns {
     n: usize,
     take: usize,
     headed: bool,
-    /// Whether any row was for a board past the table.
-    is_past_table: bool,
 }
 
 impl Columns {
     fn new(largest: i64) -> Self {
-        Self {
-            n: width("n", largest),
-            take: width("best take", largest / 2),
-            headed: false,
-            is_past_table: false,
-        }
+        Self { n: width("n", largest), take: width("best take", largest / 2), headed: false }
     }
 
     fn row(&mut self, out: &mut Output, result: &SolveResponse) -> io::Result<()> {
@@ -202,7 +204,6 @@ impl Columns {
             or(result.game_length, "unknown"),
             result.grundy_value(),
         )?;
-        self.is_past_table |= result.game_length.is_none();
         for sentence in printable(&result.explanation).split_inclusive(". ") {
             out.paragraph(4, Style::new(), sentence.trim_end())?;
         }

@@ -5,16 +5,18 @@ use super::{Board, Player, Solution, Table, ranked_moves};
 
 /// The most boards that an explanation names.
 const NAMED: usize = 4;
-const MORAL: &str = "It always comes down to parity: from an even board you win, by handing over \
-    an odd one, and from an odd board you can only hand over an even one. ";
+const MORAL: &str = "It always comes down to parity. An odd number has only odd divisors, so from an \
+    odd board you can only hand over an even one. From an even board you win, by handing over an odd \
+    one.";
 
 /// Says why the winner wins, in the terms of the method that decided it.
 pub fn explain(table: &Table, solution: &Solution) -> String {
     let moral = match solution.evidence {
-        Evidence::Parity => "",
-        Evidence::Table { .. } | Evidence::Search { .. } => MORAL,
+        Evidence::Parity => None,
+        Evidence::Table { .. } | Evidence::Search { .. } => Some(MORAL.to_owned()),
     };
-    format!("{} {moral}{}", reason(table, solution), advice(solution))
+    let parts = [Some(reason(table, solution)), moral, advice(solution)];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 fn reason(table: &Table, &Solution { board, winner, evidence, .. }: &Solution) -> String {
@@ -52,7 +54,7 @@ fn step(table: &Table, board: Board) -> String {
     let mut names: Vec<_> = boards.iter().map(Board::to_string).collect();
     names.extend((total > NAMED).then(|| count(total - NAMED, "other board")));
     let claim = match &names[..] {
-        [] => return format!("{board} leads nowhere."),
+        [] => return format!("There is no move from {board}."),
         [only] => format!("{only}, which is"),
         [first, second] => format!("{first} and {second}, and both are"),
         [most @ .., last] => format!("{} and {last}, and all are", most.join(", ")),
@@ -60,10 +62,8 @@ fn step(table: &Table, board: Board) -> String {
     format!("{board} leads only to {claim} won by whoever moves next.")
 }
 
-fn advice(solution: &Solution) -> String {
-    let Some(take) = solution.best_take else {
-        return "Alice cannot move at all.".to_owned();
-    };
+fn advice(solution: &Solution) -> Option<String> {
+    let take = solution.best_take?;
     let after = solution.board.after(take);
     // Past the table nobody knows which move is the fastest or the slowest.
     let claim = match (solution.winner, solution.length.is_some()) {
@@ -72,7 +72,7 @@ fn advice(solution: &Solution) -> String {
         (Player::Bob, true) => "Alice holds out longest by taking",
         (Player::Bob, false) => "Alice can resist by taking",
     };
-    format!("{claim} {take}, which leaves {after}.")
+    Some(format!("{claim} {take}, which leaves {after}."))
 }
 
 fn count(count: usize, noun: &str) -> String {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::ranking::best_take;
 use super::strategy::roll;
-use super::{Board, IllegalTake, Move, Player, Strategy, Table};
+use super::{Board, Effort, IllegalTake, Move, Player, Strategy, Table};
 
 /// A first board, and takes that are legal from it in turn.
 #[derive(Clone, Debug)]
@@ -130,15 +130,15 @@ impl Replay {
         Some(NextMove { player, board: self.board, choice, seed: self.players.seed })
     }
 
-    /// Plays up to `most` moves, for another copy of this game to [`Self::advance`] by. One move of
-    /// lookahead takes as long as many others, and so is the last.
+    /// Plays up to `most` moves, for another copy of this game to [`Self::advance`] by. A move
+    /// that needs more than a quick search takes as long as many others, and so is the last.
     pub fn play_ahead(mut self, most: usize) -> Vec<Move> {
         let mut moves = Vec::with_capacity(most);
         while let Some(next) = self.next_move().filter(|_| moves.len() < most) {
             let played = next.play(&self.table);
             self.advance(played);
             moves.push(played);
-            if matches!(next.choice, Choice::By(Strategy::Lookahead)) {
+            if next.effort() > Some(Effort::QUICK) {
                 break;
             }
         }
@@ -189,12 +189,16 @@ enum Choice {
 impl NextMove {
     /// Whether it may need a search, to choose its take or to name the one that a blunder missed.
     pub fn is_slow(self, table: &Table) -> bool {
-        // An odd take is never a blunder.
-        let is_known_and_odd = match self.choice {
-            Choice::Given(take) => take % 2 == 1,
-            Choice::By(strategy) => strategy == Strategy::TakeOne,
-        };
-        !is_known_and_odd && !table.has(self.board)
+        self.effort().is_some() && !table.has(self.board)
+    }
+
+    /// What it costs past the table.
+    fn effort(self) -> Option<Effort> {
+        match self.choice {
+            // Only an even take can be a blunder.
+            Choice::Given(take) => (take % 2 == 0).then_some(Effort::QUICK),
+            Choice::By(strategy) => strategy.effort(),
+        }
     }
 
     pub fn play(self, table: &Table) -> Move {

@@ -17,6 +17,17 @@ pub enum Strategy {
 }
 
 impl Strategy {
+    /// What one of its moves costs past the table: the effort of the search that chooses the take,
+    /// or that names the take which a blunder missed. `None` if it never needs either.
+    pub fn effort(self) -> Option<Effort> {
+        match self {
+            // An odd take is never a blunder.
+            Self::TakeOne => None,
+            Self::Optimal | Self::TakeLargest | Self::Random => Some(Effort::QUICK),
+            Self::Lookahead => Some(Effort::LONG),
+        }
+    }
+
     /// The take to play, or `None` when the game is over.
     pub fn choose(self, table: &Table, board: Board, seed: u64) -> Option<i64> {
         if board.is_over() {

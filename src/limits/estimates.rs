@@ -10,11 +10,12 @@ const KIB: usize = 1024;
 pub const THREAD_BYTES: usize = 12 * KIB * KIB;
 
 /// An HTTP/2 connection measured 24 KiB after one call, with its two 16 KiB buffers barely used.
-/// What long headers or reset streams can add is not charged. The sizing rule has a term for it.
+/// What long headers or reset streams can add is not charged. "Memory" in `docs/operations.md`
+/// allows for it.
 pub const CONNECTION_BYTES: usize = 48 * KIB;
 /// TLS measured 9 KiB more, and rustls may come to buffer a 16 KiB record each way.
 pub const TLS_BYTES: usize = 32 * KIB;
-/// h2 keeps room for as many calls as a connection ever had open. Each measured 1.3 KiB.
+/// h2 keeps state for as many calls as a connection ever had open. Each measured 1.3 KiB.
 pub const CALL_STATE_BYTES: usize = 1536;
 
 /// A call that waits for its request measured 6 KiB. The rest allows for what it then needs: the

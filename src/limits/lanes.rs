@@ -1,28 +1,29 @@
 //! The order in which the pool runs its jobs.
 //!
-//! This is start-time fair queueing, on two levels. The lanes share the threads' time, and a lane
-//! that was idle goes first. Within a lane, connections take turns: each call is given a round when
-//! it arrives, and keeps it, so all of its steps go before those of later calls.
+//! The lanes share the threads' time: the one that has had the least goes next. Within a lane, the
+//! calls that have begun go first. When there is none, the next connection in the rotation has its
+//! oldest call begun. A connection keeps its place in the rotation while any call of its waits,
+//! even if the older ones miss their deadlines.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use strum::{EnumCount, VariantArray};
+use strum::EnumCount;
 
-/// A few quick searches.
+/// The time of some twenty searches past the table.
 const LONGEST_SHORT_CALL: Duration = Duration::from_millis(4);
-/// A few long ones.
+/// The time of some eight searches with lookahead.
 const LONGEST_MEDIUM_CALL: Duration = Duration::from_millis(50);
 /// The short lane's share of the time, where each other busy lane has one.
 const SHORT_SHARES: u32 = 4;
 
-/// Work waits only behind work of about its own length.
-#[derive(Clone, Copy, PartialEq, PartialOrd, EnumCount, VariantArray)]
+/// Work queues with other work of about its own estimated cost.
+#[derive(Clone, Copy, PartialEq, PartialOrd, EnumCount)]
 pub enum Lane {
     Short,
     Medium,
     Long,
-    /// Games under way. They may be endless, so each of their steps queues anew.
+    /// Games under way. They may be endless, so each of their jobs queues as a new call would.
     Games,
 }
 
@@ -38,13 +39,16 @@ impl Lane {
     }
 }
 
-/// Where a call's jobs stand.
+/// Where a call's job stands. A call has one job at a time.
 #[derive(Clone, Copy)]
-pub struct Key {
+pub struct Place {
     pub lane: Lane,
-    round: u64,
-    /// It counts all calls, and orders those of one round.
-    arrival: u64,
+    /// The number of the call's connection.
+    pub connection: u64,
+    /// The number of the call, which is lower for an older one.
+    pub call: u64,
+    /// Whether the call has had a thread in this lane before.
+    pub has_begun: bool,
 }
 
 /// Runs one step, and returns whether there is another.
@@ -52,56 +56,93 @@ pub type Job = Box<dyn FnMut() -> bool + Send>;
 
 #[derive(Default)]
 pub struct Lanes {
-    lanes: [Waiting; Lane::COUNT],
-    arrivals: u64,
-    /// What the lane that was served last had used by then. No busy lane has used less.
+    queues: [Queue; Lane::COUNT],
+    /// The least `used` of the busy lanes, when a job was last taken. A lane that was idle starts
+    /// from this.
     least_used: Duration,
 }
 
 /// One lane's jobs.
 #[derive(Default)]
-struct Waiting {
-    /// By round and arrival.
-    jobs: BTreeMap<(u64, u64), Job>,
-    /// The latest round from which a job has begun.
-    round: u64,
+struct Queue {
+    /// The jobs of calls that have begun, by call.
+    begun: BTreeMap<u64, (Place, Job)>,
+    /// The others, by connection and then by call.
+    waiting: BTreeMap<(u64, u64), (Place, Job)>,
+    /// Each connection that has a job in `waiting`, once.
+    rotation: VecDeque<u64>,
     /// The time that its jobs have taken, divided by its shares.
     used: Duration,
 }
 
 impl Lanes {
-    /// For a new call, whose connection has `calls_ahead` others in the lane.
-    pub fn key(&mut self, lane: Lane, calls_ahead: usize) -> Key {
-        self.arrivals += 1;
-        let round = self.lanes[lane as usize].round + 1 + calls_ahead as u64;
-        Key { lane, round, arrival: self.arrivals }
-    }
-
-    pub fn insert(&mut self, key: Key, job: Job) {
-        let waiting = &mut self.lanes[key.lane as usize];
+    pub fn insert(&mut self, place: Place, job: Job) {
+        let queue = &mut self.queues[place.lane as usize];
         // A lane cannot save up the time for which it was idle.
-        waiting.used = waiting.used.max(self.least_used);
-        waiting.jobs.insert((key.round, key.arrival), job);
+        queue.used = queue.used.max(self.least_used);
+        queue.insert(place, job);
     }
 
-    pub fn remove(&mut self, key: Key) -> Option<Job> {
-        self.lanes[key.lane as usize].jobs.remove(&(key.round, key.arrival))
+    pub fn remove(&mut self, place: Place) -> Option<Job> {
+        self.queues[place.lane as usize].remove(place)
     }
 
-    /// Takes the first job of the lane that has had the least time. A tie goes to the shorter lane.
-    pub fn pop(&mut self) -> Option<(Key, Job)> {
-        let lanes = Lane::VARIANTS.iter().zip(&mut self.lanes);
-        let busy = lanes.filter(|(_, waiting)| !waiting.jobs.is_empty());
-        let (&lane, waiting) = busy.min_by_key(|(_, waiting)| waiting.used)?;
-        let ((round, arrival), job) = waiting.jobs.pop_first()?;
-        waiting.round = waiting.round.max(round);
-        self.least_used = waiting.used;
-        Some((Key { lane, round, arrival }, job))
+    /// Takes the next job of the lane that has had the least time. A tie goes to the shorter lane.
+    pub fn pop(&mut self) -> Option<(Place, Job)> {
+        let busy = self.queues.iter_mut().filter(|queue| !queue.is_empty());
+        let queue = busy.min_by_key(|queue| queue.used)?;
+        self.least_used = queue.used;
+        queue.pop()
     }
 
     /// Counts the time that a step has taken against its lane.
     pub fn charge(&mut self, lane: Lane, took: Duration) {
         let shares = if lane == Lane::Short { SHORT_SHARES } else { 1 };
-        self.lanes[lane as usize].used += took / shares;
+        self.queues[lane as usize].used += took / shares;
+    }
+}
+
+impl Queue {
+    fn is_empty(&self) -> bool {
+        self.begun.is_empty() && self.waiting.is_empty()
+    }
+
+    fn insert(&mut self, place: Place, job: Job) {
+        if place.has_begun {
+            self.begun.insert(place.call, (place, job));
+            return;
+        }
+        if self.oldest_waiting(place.connection).is_none() {
+            self.rotation.push_back(place.connection);
+        }
+        self.waiting.insert((place.connection, place.call), (place, job));
+    }
+
+    fn remove(&mut self, Place { connection, call, .. }: Place) -> Option<Job> {
+        if let Some((_, job)) = self.begun.remove(&call) {
+            return Some(job);
+        }
+        let (_, job) = self.waiting.remove(&(connection, call))?;
+        if self.oldest_waiting(connection).is_none() {
+            self.rotation.retain(|&other| other != connection);
+        }
+        Some(job)
+    }
+
+    fn pop(&mut self) -> Option<(Place, Job)> {
+        if let Some((_, next)) = self.begun.pop_first() {
+            return Some(next);
+        }
+        let connection = self.rotation.pop_front()?;
+        let next = self.waiting.remove(&self.oldest_waiting(connection)?);
+        if self.oldest_waiting(connection).is_some() {
+            self.rotation.push_back(connection);
+        }
+        next
+    }
+
+    fn oldest_waiting(&self, connection: u64) -> Option<(u64, u64)> {
+        let mut jobs = self.waiting.range((connection, 0)..=(connection, u64::MAX));
+        jobs.next().map(|(&key, _)| key)
     }
 }

@@ -22,12 +22,13 @@ pub struct Budget {
     /// What the threads leave of the limit.
     available: usize,
     reserved: AtomicUsize,
-    /// Is told at each reservation whether the server is busy enough for freed memory to matter.
+    /// Is told at each reservation whether much is reserved. The program then has its allocator give
+    /// freed pages back at once.
     on_load: fn(bool),
 }
 
-/// What one connection has reserved for one purpose. The more that is, the lower its priority, so
-/// a small caller still gets in when the large ones are refused.
+/// What one connection has reserved for one purpose, or one job for its result. The more that is,
+/// the lower its priority, so a small caller still gets in when the large ones are refused.
 pub struct Account {
     pub budget: Arc<Budget>,
     purpose: Purpose,
@@ -37,8 +38,8 @@ pub struct Account {
 #[derive(Clone, Copy)]
 pub enum Purpose {
     Calls,
-    /// `Solve`, health, reflection and the page. They do not queue behind their own connection's
-    /// games, since a proxy mixes everybody's calls on one.
+    /// `Solve`, health, reflection and the page. They are not refused for what their connection's
+    /// games hold, since a proxy mixes everybody's calls on one.
     SmallCalls,
     /// The answer to a call that was refused, which its client may leave unread.
     Refusal,
@@ -52,13 +53,16 @@ pub struct Reservation {
     bytes: usize,
 }
 
-/// Each has the eighths of the headroom that it must leave to those before it.
+/// How far a reservation may fill the budget. Each value is what it must leave free, in eighths of
+/// the headroom.
 #[derive(Clone, Copy)]
 enum Priority {
     Newcomer = 0,
     Small = 4,
     Medium = 5,
     Large = 8,
+    /// A large request that is still arriving. It leaves a second headroom, for answers.
+    LargeRequest = 16,
 }
 
 impl Budget {
@@ -81,8 +85,7 @@ impl Budget {
         self.reserved() > self.available / 2
     }
 
-    /// What can still be reserved for refusals.
-    pub fn room(&self) -> usize {
+    pub fn left_for_refusals(&self) -> usize {
         self.ceiling(Priority::Small).saturating_sub(self.reserved())
     }
 
@@ -90,10 +93,13 @@ impl Budget {
         Arc::new(Account { budget: Arc::clone(self), purpose, reserved: AtomicUsize::new(0) })
     }
 
+    fn headroom(&self) -> usize {
+        (self.available / 4).min(MAX_HEADROOM_BYTES)
+    }
+
     /// How far a reservation of this priority may fill the budget.
     fn ceiling(&self, priority: Priority) -> usize {
-        let headroom = (self.available / 4).min(MAX_HEADROOM_BYTES);
-        self.available - headroom / 8 * priority as usize
+        self.available - self.headroom() / 8 * priority as usize
     }
 
     fn take(&self, bytes: usize, priority: Priority) -> Result<(), Refusal> {
@@ -120,9 +126,15 @@ impl Account {
         Reservation { account: Arc::clone(self), bytes: 0 }
     }
 
-    fn take(&self, bytes: usize) -> Result<(), Refusal> {
+    fn take(&self, bytes: usize, is_large_request: bool) -> Result<(), Refusal> {
         let (total, limit) = (self.reserved.load(Relaxed) + bytes, self.budget.limit);
         let priority = match (self.purpose, total) {
+            // A connection may use half of the budget. Its answers count in that half, so its large
+            // requests must leave a headroom there too.
+            _ if is_large_request && total + self.budget.headroom() > limit / 2 => {
+                return Err(self.budget.refusal());
+            }
+            _ if is_large_request => Priority::LargeRequest,
             (Purpose::Refusal, _) => Priority::Small,
             (Purpose::Connection, _) | (_, ..=NEWCOMER_BYTES) => Priority::Newcomer,
             (Purpose::SmallCalls, ..=SMALL_BYTES) => Priority::Small,
@@ -149,8 +161,12 @@ impl Reservation {
 
     /// Reserves at least `bytes` in all, or fails and stays as it is.
     pub fn grow_to(&mut self, bytes: usize) -> Result<(), Refusal> {
+        self.grow(bytes, false)
+    }
+
+    pub(super) fn grow(&mut self, bytes: usize, is_large_request: bool) -> Result<(), Refusal> {
         if bytes > self.bytes {
-            self.account.take(bytes - self.bytes)?;
+            self.account.take(bytes - self.bytes, is_large_request)?;
             self.bytes = bytes;
         }
         Ok(())

@@ -1,5 +1,26 @@
-//! What calls may use, and for how long. Each limit is a value that the work owns, so it comes
-//! back however the work ends.
+//! What calls may use, and for how long. This module limits three things, and the glossary in
+//! `docs/development.md` has its nouns.
+//!
+//! **Memory.** The [`Budget`] is all of it. An [`Account`] counts one connection's part, for one
+//! [`Purpose`], and the larger an account is, the sooner it is refused. A [`Reservation`] holds
+//! some bytes of an account. [`estimates`] says how many each thing needs.
+//!
+//! **Open games.** Each has a slot, of which there is a fixed number.
+//!
+//! **CPU time.** Each job states its [`Work`]. Light work runs on the thread that serves its
+//! connection, which on our own server the [`Scheduler`] shares out in slices. Heavy work runs in
+//! the [`Pool`], on other threads. A call's [`Ticket`] gets it admitted there, and gives each of
+//! its jobs a [`Place`](lanes::Place) in the [`Lane`] for work of that cost.
+//!
+//! Who owns what:
+//!
+//! - A server has one [`Limits`], with the budget, the slots and the pool.
+//! - A connection has an [`Allowance`], which is its way to all three, and a scheduler.
+//! - A call has a ticket and its reservations, and a game has its slot. Dropping one gives it back,
+//!   so nothing is lost however a call ends.
+//!
+//! What cannot be had is a [`Refusal`], which the metrics count by its [`Limit`]. The edge adds
+//! two limits of its own, on connections and on a request's size.
 
 pub mod estimates;
 mod lanes;
@@ -12,22 +33,35 @@ mod ticket;
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use self::lanes::Lane;
 pub use self::memory::{Account, Budget, Purpose, Reservation};
-use self::pool::{Flow, Pool};
+use self::pool::Pool;
 pub use self::scheduler::Scheduler;
-use self::ticket::{BACKLOG, Room};
 pub use self::ticket::{Ticket, Work};
+
+pub const DEFAULT_MAX_GAMES: usize = 4096;
+/// The default budget has this much for each game, which holds one with the longest opening.
+pub const DEFAULT_BYTES_PER_GAME: usize = 128 << 10;
+
+/// The pool always admits one call of each connection to the short lane, and one to the longer
+/// lanes. Beyond those it admits this many of either kind, from all connections together.
+const BACKLOG: usize = 1024;
+/// A request is large if it has more than this. See [`Allowance::hold_request`].
+const LARGE_REQUEST_BYTES: usize = 24 << 10;
 
 /// The limits of one server, which all its connections share.
 pub struct Limits {
     pub budget: Arc<Budget>,
-    pool: Arc<Pool>,
-    /// For the heavy calls that do not fit in their connection's own room.
-    backlog: Room,
+    pool: Pool,
+    /// What is left of the [`BACKLOG`]: for short calls, and for longer ones.
+    backlog: [Arc<Semaphore>; 2],
+    /// The calls that are admitted to the pool, and have not ended.
+    heavy_calls: AtomicUsize,
     game_slots: Arc<Semaphore>,
     max_games: usize,
 }
@@ -36,9 +70,10 @@ pub struct Limits {
 /// caller cannot crowd the others out.
 pub struct Allowance {
     pub account: Arc<Account>,
-    pub flow: Arc<Flow>,
-    /// A connection can always have one heavy call, however many the others have.
-    own_room: Room,
+    /// The number by which the pool knows this connection.
+    connection: u64,
+    /// Its own admission for a short call, and for a longer one. Neither counts in the [`BACKLOG`].
+    own_admissions: [Arc<Semaphore>; 2],
     limits: Arc<Limits>,
 }
 
@@ -73,23 +108,35 @@ impl Limits {
         Ok(Arc::new(Self {
             budget,
             pool: Pool::start(threads)?,
-            backlog: Room::new(BACKLOG),
+            backlog: [BACKLOG; 2].map(|calls| Semaphore::new(calls).into()),
+            heavy_calls: AtomicUsize::new(0),
             game_slots: Semaphore::new(max_games).into(),
             max_games,
         }))
     }
 
+    /// The limits that `divisor-game serve` has when it is given no flags.
+    pub fn with_defaults() -> io::Result<Arc<Self>> {
+        let memory = DEFAULT_MAX_GAMES * DEFAULT_BYTES_PER_GAME;
+        let threads = default_threads(memory);
+        Self::new(Budget::new(memory, threads, |_| ()), threads, DEFAULT_MAX_GAMES)
+    }
+
     pub fn allowance(self: &Arc<Self>) -> Arc<Allowance> {
         Arc::new(Allowance {
             account: self.budget.account(Purpose::Calls),
-            flow: self.pool.flow(),
-            own_room: Room::new(1),
+            connection: next_number(),
+            own_admissions: [1; 2].map(|calls| Semaphore::new(calls).into()),
             limits: Arc::clone(self),
         })
     }
 
     pub fn open_games(&self) -> usize {
         self.max_games - self.game_slots.available_permits()
+    }
+
+    pub fn heavy_calls(&self) -> usize {
+        self.heavy_calls.load(Relaxed)
     }
 }
 
@@ -98,4 +145,30 @@ impl Allowance {
         let Limits { game_slots, max_games, .. } = &*self.limits;
         Arc::clone(game_slots).try_acquire_owned().map_err(|_| Refusal::Streams(*max_games))
     }
+
+    /// Grows `memory` to hold a request that is arriving. While heavy calls are under
+    /// way, a large one is refused early, or it would take the memory that their answers need.
+    pub fn hold_request(&self, memory: &mut Reservation, bytes: usize) -> Result<(), Refusal> {
+        memory.grow(bytes, bytes > LARGE_REQUEST_BYTES && self.limits.heavy_calls() > 0)
+    }
+
+    /// Admits a heavy call. Short ones are counted apart, so that long ones cannot get them refused.
+    fn admit(&self, lane: Lane) -> Result<OwnedSemaphorePermit, Refusal> {
+        let kind = if lane == Lane::Short { 0 } else { 1 };
+        let take = |from: &[Arc<Semaphore>; 2]| Arc::clone(&from[kind]).try_acquire_owned();
+        let admission = take(&self.own_admissions).or_else(|_| take(&self.limits.backlog));
+        admission.map_err(|_| Refusal::Work(BACKLOG))
+    }
+}
+
+/// One for each core, but no more than a budget of `memory` bytes pays for.
+pub fn default_threads(memory: usize) -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get());
+    cores.min(Budget::threads_paid_by(memory))
+}
+
+/// A number that is higher than any before it, for a connection, or for a call that joins a lane.
+fn next_number() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Relaxed)
 }

@@ -1,31 +1,31 @@
-//! Lets the calls on one thread compute in short turns, with connections in rotation.
+//! Lets the calls on one thread compute in short slices of time, with connections in rotation.
 //!
-//! If each call merely yielded, a health check would wait behind one slice of every open game.
-//! Here the thread looks at its sockets between turns, however many calls are queued.
+//! If each call merely yielded, a health check would wait until every open game had run once.
+//! Here the thread looks at its sockets between slices, however many calls are queued.
 
 use std::cell::Cell;
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::{pending, poll};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
-pub const TURN: Duration = Duration::from_micros(500);
-/// How many calls are offered a turn together. Short ones all fit in it, and their responses
-/// then leave in one write.
+pub const SLICE: Duration = Duration::from_micros(500);
+/// How many calls may run in one slice. Short ones all fit in it, and their responses then leave
+/// in one write.
 const RUNNABLE_PER_THREAD: usize = 32;
-/// One connection gets only some of those places, so that others can interleave with it.
+/// Only so many of them may be from one connection, so that others can interleave with it.
 const RUNNABLE_PER_CONNECTION: usize = 16;
-/// How many calls of one connection may run inline at a time. A flood of them takes turns.
+/// How many calls of one connection may run inline at a time. Any more wait for a slice.
 pub const INLINE_PER_CONNECTION: usize = 32;
 
 thread_local! {
     static RUN_QUEUE: Arc<RunQueue> = RunQueue::start();
-    /// `None` until a call starts to use the turn.
-    static TURN_ENDS: Cell<Option<Instant>> = const { Cell::new(None) };
+    /// `None` until a call starts to use the slice.
+    static SLICE_ENDS: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
 /// One connection's access to its thread.
@@ -42,17 +42,17 @@ impl Scheduler {
         }
     }
 
-    /// A permit for a cheap call to run without waiting for a turn.
+    /// Lets a cheap call run inline, which is without waiting for a slice.
     pub fn try_inline(&self) -> Option<OwnedSemaphorePermit> {
         Arc::clone(&self.inline).try_acquire_owned().ok()
     }
 
-    /// Polls `work` only within a turn. The caller must keep polling, or drop the future, since
+    /// Polls `work` only within a slice. The caller must keep polling, or drop the future, since
     /// others queue behind it.
     pub async fn run<T>(&self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         loop {
-            self.wait_for_turn().await;
+            self.wait_for_slice().await;
             if let Poll::Ready(output) = poll!(&mut work) {
                 return output;
             }
@@ -61,50 +61,60 @@ impl Scheduler {
         }
     }
 
-    async fn wait_for_turn(&self) {
+    async fn wait_for_slice(&self) {
         let queue = RUN_QUEUE.with(Arc::clone);
         let _connection_permit = self.runnable.acquire().await;
         let _thread_permit = queue.runnable.acquire().await;
-        while turn_is_over() {
-            queue.turn_wanted.notify_one();
-            queue.turn_begun.notified().await;
+        while slice_is_over() {
+            queue.slice_wanted.notify_one();
+            queue.slice_begun.notified().await;
         }
-        if TURN_ENDS.get().is_none() {
-            TURN_ENDS.set(Some(Instant::now() + TURN));
+        if SLICE_ENDS.get().is_none() {
+            SLICE_ENDS.set(Some(Instant::now() + SLICE));
         }
     }
 }
 
-/// Whether long work should now wake itself and return `Pending`.
-pub fn turn_is_over() -> bool {
-    TURN_ENDS.get().is_some_and(|end| Instant::now() >= end)
+/// `Pending` if long work must now let its thread go. It is woken to go on.
+///
+/// On another server than ours there are no slices, so tokio's own budget for a task counts too.
+pub fn poll_proceed(cx: &mut Context<'_>) -> Poll<()> {
+    if slice_is_over() {
+        cx.waker().wake_by_ref();
+        return Poll::Pending;
+    }
+    tokio::task::coop::poll_proceed(cx).map(|budget| budget.made_progress())
 }
 
-/// The calls on one thread that wait for a turn.
+fn slice_is_over() -> bool {
+    SLICE_ENDS.get().is_some_and(|end| Instant::now() >= end)
+}
+
+/// The calls on one thread that wait for a slice.
 struct RunQueue {
     runnable: Semaphore,
-    turn_wanted: Notify,
-    turn_begun: Notify,
+    slice_wanted: Notify,
+    slice_begun: Notify,
 }
 
 impl RunQueue {
     fn start() -> Arc<Self> {
         let queue = Arc::new(Self {
             runnable: Semaphore::new(RUNNABLE_PER_THREAD),
-            turn_wanted: Notify::new(),
-            turn_begun: Notify::new(),
+            slice_wanted: Notify::new(),
+            slice_begun: Notify::new(),
         });
-        tokio::spawn(Arc::clone(&queue).begin_turns());
+        tokio::spawn(Arc::clone(&queue).begin_slices());
         queue
     }
 
-    async fn begin_turns(self: Arc<Self>) {
+    async fn begin_slices(self: Arc<Self>) {
         loop {
-            self.turn_wanted.notified().await;
+            self.slice_wanted.notified().await;
             // This returns only after the runtime has polled its sockets.
             tokio::task::yield_now().await;
-            TURN_ENDS.set(None);
-            self.turn_begun.notify_waiters();
+            SLICE_ENDS.set(None);
+            self.slice_begun.notify_waiters();
         }
     }
 }

@@ -9,8 +9,8 @@ use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use tokio::task::{unconstrained, yield_now};
 
-use super::lanes::Lanes;
-use super::scheduler::{INLINE_PER_CONNECTION, TURN};
+use super::lanes::{Lanes, Place};
+use super::scheduler::{INLINE_PER_CONNECTION, SLICE};
 use super::*;
 
 const MIB: usize = 1 << 20;
@@ -68,13 +68,13 @@ fn threads_are_paid_for_out_of_the_budget() {
     }
 }
 
-/// Starts calls that each compute for a fifth of a turn, and counts those that are done.
+/// Starts calls that each compute for a fifth of a slice, and counts those that are done.
 fn start_calls(count: usize) -> Arc<AtomicUsize> {
     let (scheduler, done) = (Arc::new(Scheduler::new()), Arc::new(AtomicUsize::new(0)));
     for _ in 0..count {
         let (scheduler, done) = (Arc::clone(&scheduler), Arc::clone(&done));
         let work = async move {
-            tokio::time::advance(TURN / 5).now_or_never();
+            tokio::time::advance(SLICE / 5).now_or_never();
             done.fetch_add(1, Relaxed);
         };
         tokio::spawn(async move { scheduler.run(work).await });
@@ -83,13 +83,13 @@ fn start_calls(count: usize) -> Arc<AtomicUsize> {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_thread_looks_at_its_sockets_after_each_turn() {
+async fn the_thread_looks_at_its_sockets_after_each_slice() {
     let done = start_calls(100);
     let mut seen = 0;
     while seen < 100 {
         yield_now().await;
         let now = done.load(Relaxed);
-        assert!(now - seen <= 5, "{} calls ran in one turn", now - seen);
+        assert!(now - seen <= 5, "{} calls ran in one slice", now - seen);
         seen = now;
     }
 }
@@ -113,9 +113,13 @@ fn only_so_many_calls_run_inline() {
     assert!(scheduler.try_inline().is_some());
 }
 
-const SHORT: Work = Work { time: Duration::from_millis(1), result_bytes: 0 };
-const MEDIUM: Work = Work { time: Duration::from_millis(10), result_bytes: 0 };
-const LONG: Work = Work { time: Duration::from_secs(1), result_bytes: 0 };
+const SHORT: Work = heavy(1, 0);
+const MEDIUM: Work = heavy(10, 0);
+const LONG: Work = heavy(1000, 0);
+
+const fn heavy(millis: u64, input_bytes: usize) -> Work {
+    Work::Heavy { time: Duration::from_millis(millis), input_bytes, result_bytes: 0 }
+}
 
 fn one_thread() -> Arc<Limits> {
     Limits::new(budget(16 * MIB), 1, 1).unwrap()
@@ -125,8 +129,8 @@ fn one_thread() -> Arc<Limits> {
 async fn occupy(limits: &Arc<Limits>) -> std::sync::mpsc::Sender<()> {
     let (release, released) = std::sync::mpsc::channel();
     let (begin, begun) = tokio::sync::oneshot::channel();
-    let position = limits.allowance().flow.join(Lane::Games);
-    tokio::spawn(position.run(move || (begin.send(()), released.recv())));
+    let ticket = Ticket::new(&limits.allowance());
+    tokio::spawn(ticket.run_for_game(Lane::Games, move || (begin.send(()), released.recv())));
     begun.await.unwrap();
     release
 }
@@ -173,7 +177,7 @@ async fn waiting_work_is_bounded_and_dropped_with_its_caller_and_others_pass_it(
 }
 
 #[tokio::test]
-async fn an_admitted_call_is_never_refused_however_long_it_turns_out_to_be() {
+async fn a_full_backlog_does_not_refuse_an_admitted_call_that_turns_out_to_be_long() {
     static RAN: AtomicUsize = AtomicUsize::new(0);
     let limits = one_thread();
     let connection = limits.allowance();
@@ -184,10 +188,43 @@ async fn an_admitted_call_is_never_refused_however_long_it_turns_out_to_be() {
     while let Ok(call) = queue(&connection, LONG, &RAN).await {
         waiting.push(call);
     }
+    assert_eq!(limits.heavy_calls(), BACKLOG + 1);
     let mut rest = Box::pin(admitted.run(LONG, || RAN.load(Relaxed)));
     assert!(poll!(&mut rest).is_pending());
     drop(release);
-    assert_eq!(rest.await.unwrap(), BACKLOG);
+    assert_eq!(rest.await.unwrap(), BACKLOG, "it kept its place in a longer lane");
+}
+
+#[tokio::test]
+async fn a_later_job_goes_before_the_calls_that_have_not_begun() {
+    static RAN: AtomicUsize = AtomicUsize::new(0);
+    let limits = one_thread();
+    let begun = Ticket::new(&limits.allowance());
+    begun.run(LONG, || ()).await.unwrap();
+
+    let release = occupy(&limits).await;
+    let _waiting = queue(&limits.allowance(), LONG, &RAN).await.unwrap();
+    let mut encoding = Box::pin(begun.run(heavy(0, 0), || RAN.load(Relaxed)));
+    assert!(poll!(&mut encoding).is_pending());
+    drop(release);
+    assert_eq!(encoding.await.unwrap(), 0);
+}
+
+#[tokio::test]
+async fn while_a_heavy_call_is_under_way_a_large_request_leaves_a_headroom_for_its_answer() {
+    let limits = one_thread();
+    let request = |bytes| {
+        let connection = limits.allowance();
+        connection.hold_request(&mut connection.account.empty_reservation(), bytes).is_ok()
+    };
+    let _half = limits.budget.account(Purpose::Calls).reserve(8 * MIB).unwrap();
+    assert!(request(80_000));
+
+    let admitted = Ticket::new(&limits.allowance());
+    admitted.run(MEDIUM, || ()).await.unwrap();
+    assert!(request(8000) && !request(80_000));
+    admitted.run(heavy(10, 4 * MIB), || ()).await.unwrap();
+    assert!(matches!(admitted.run(heavy(10, 4 * MIB + 1), || ()).await, Err(Refusal::Memory(_))));
 }
 
 #[tokio::test]
@@ -197,14 +234,12 @@ async fn long_calls_run_one_after_another_with_no_help_from_their_callers() {
         (occupy(&limits).await, tokio::sync::mpsc::unbounded_channel());
     let mut never_polled = Vec::new();
     for call in 0..3 {
-        let (position, sender, mut left) =
-            (limits.allowance().flow.join(Lane::Long), sender.clone(), 3);
-        let result = position.run_steps(move || {
+        let (sender, mut left) = (sender.clone(), 3);
+        never_polled.push(limits.pool.run(place(Lane::Long, call, call), move || {
             sender.send(call).unwrap();
             left -= 1;
             (left == 0).then_some(())
-        });
-        never_polled.push((position, result));
+        }));
     }
     drop(release);
     for expected in [0, 0, 0, 1, 1, 1, 2, 2, 2] {
@@ -212,20 +247,63 @@ async fn long_calls_run_one_after_another_with_no_help_from_their_callers() {
     }
 }
 
+fn place(lane: Lane, connection: u64, call: u64) -> Place {
+    Place { lane, connection, call, has_begun: false }
+}
+
+#[test]
+fn a_connection_waits_for_at_most_one_call_of_each_other_however_many_are_withdrawn() {
+    // A step adds a call on one of four connections, withdraws one of its calls, or begins a call.
+    let steps = prop::collection::vec((0..4_usize, 0..4_u8, any::<prop::sample::Index>()), 0..300);
+    let check = |steps: Vec<(usize, u8, prop::sample::Index)>| {
+        let (mut lanes, mut waiting) = (Lanes::default(), vec![Vec::new(); 4]);
+        // For each connection, those that have been served while it waited.
+        let mut passed_by = vec![Vec::new(); 4];
+        for (call, (at, action, which)) in (0..).zip(steps) {
+            match action {
+                0 | 1 => {
+                    if waiting[at].is_empty() {
+                        passed_by[at].clear();
+                    }
+                    waiting[at].push(call);
+                    lanes.insert(place(Lane::Long, at as u64, call), Box::new(|| false));
+                }
+                2 if !waiting[at].is_empty() => {
+                    let index = which.index(waiting[at].len());
+                    let call = waiting[at].remove(index);
+                    assert!(lanes.remove(place(Lane::Long, at as u64, call)).is_some());
+                }
+                _ if waiting.iter().all(Vec::is_empty) => assert!(lanes.pop().is_none()),
+                _ => {
+                    let (next, _) = lanes.pop().unwrap();
+                    let served = next.connection as usize;
+                    assert_eq!(next.call, waiting[served].remove(0), "it is not the oldest");
+                    passed_by[served].clear();
+                    for other in (0..4).filter(|&it| it != served && !waiting[it].is_empty()) {
+                        assert!(!passed_by[other].contains(&served), "it was passed twice");
+                        passed_by[other].push(served);
+                    }
+                }
+            }
+        }
+        Ok(())
+    };
+    TestRunner::deterministic().run(&steps, check).unwrap();
+}
+
 #[test]
 fn a_flood_of_short_work_leaves_each_lane_its_share_and_an_idle_lane_saves_none_up() {
     let mut lanes = Lanes::default();
     let mut run = |newcomers: &[Lane], steps| {
         for &lane in newcomers {
-            let key = lanes.key(lane, 0);
-            lanes.insert(key, Box::new(|| true));
+            lanes.insert(place(lane, 0, 0), Box::new(|| true));
         }
         let mut steps_by_lane = [0_i32; 4];
         for _ in 0..steps {
-            let (key, job) = lanes.pop().unwrap();
-            lanes.charge(key.lane, Duration::from_millis(1));
-            lanes.insert(key, job);
-            steps_by_lane[key.lane as usize] += 1;
+            let (place, job) = lanes.pop().unwrap();
+            lanes.charge(place.lane, Duration::from_millis(1));
+            lanes.insert(place, job);
+            steps_by_lane[place.lane as usize] += 1;
         }
         steps_by_lane
     };

@@ -1,77 +1,60 @@
-//! A call's way through the pool. Heavy work follows three rules:
+//! A call's way through the pool.
 //!
-//! 1. A call is admitted or refused once, before any of its work.
-//! 2. Short work goes before long work, but never stops it altogether.
-//! 3. Long calls finish one after another, about one for each thread at a time.
-//!
-//! The first is kept here, and the others by the order of [`lanes`](super::lanes).
+//! Its first heavy work gets it admitted, or refused with `TOO_MUCH_WORK`. That is not asked again
+//! for its later work, though any of it may still be refused for memory. Its estimated time chooses
+//! its lane, and [`lanes`](super::lanes) decides when it runs.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::OwnedSemaphorePermit;
 
-use super::lanes::Lane;
-use super::pool::{Position, one_step};
-use super::{Allowance, Purpose, Refusal};
+use super::lanes::{Lane, Place};
+use super::{Allowance, Purpose, Refusal, next_number};
 
-/// How many short calls may be admitted beside another from their own connection, and how many
-/// longer ones.
-pub const BACKLOG: usize = 1024;
 /// After this long, a job of many items lets other lanes have its thread.
 const STEP: Duration = Duration::from_millis(1);
 /// Reading the clock after each of the cheapest items would add a tenth to their cost.
 const ITEMS_PER_CLOCK_READ: usize = 4;
 
-/// What a call asks for.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Work {
-    /// An estimate of its CPU time, which chooses its lane.
-    pub time: Duration,
-    /// What its result keeps until the call has taken it.
-    pub result_bytes: usize,
+/// What a job asks for.
+#[derive(Clone, Copy)]
+pub enum Work {
+    /// It is done on the spot, since it is too little to hand to another thread.
+    Light,
+    /// It is done in the pool.
+    Heavy {
+        /// An estimate of its CPU time, which chooses its lane.
+        time: Duration,
+        /// What it keeps while it waits, and until it is done.
+        input_bytes: usize,
+        /// What its result keeps until the call has taken it.
+        result_bytes: usize,
+    },
 }
 
-impl Work {
-    /// Work that is done on the spot, since it is too little to hand to another thread.
-    pub const LIGHT: Self = Self { time: Duration::ZERO, result_bytes: 0 };
-}
-
-/// Room for heavy calls. Short ones have their own, so that long ones cannot get them refused.
-pub(super) struct Room {
-    short: Arc<Semaphore>,
-    longer: Arc<Semaphore>,
-}
-
-impl Room {
-    pub(super) fn new(calls: usize) -> Self {
-        Self { short: Semaphore::new(calls).into(), longer: Semaphore::new(calls).into() }
-    }
-
-    fn take(&self, lane: Lane) -> Option<OwnedSemaphorePermit> {
-        let room = if lane == Lane::Short { &self.short } else { &self.longer };
-        Arc::clone(room).try_acquire_owned().ok()
-    }
-}
-
-/// Each call has one. Its first heavy work gets it admitted or refused, and that holds for the rest.
+/// Each call has one, and a game takes a new one for each of its jobs. Dropping it withdraws its
+/// job from the pool, so nothing is begun for a caller who has left.
 pub struct Ticket {
     allowance: Arc<Allowance>,
-    admission: Mutex<Option<Admission>>,
-}
-
-struct Admission {
-    position: Position,
-    _room: OwnedSemaphorePermit,
+    /// Set once the call is admitted.
+    admission: OnceLock<OwnedSemaphorePermit>,
+    /// Where its latest job was queued.
+    place: Mutex<Option<Place>>,
 }
 
 impl Ticket {
     pub fn new(allowance: &Arc<Allowance>) -> Arc<Self> {
-        Arc::new(Self { allowance: Arc::clone(allowance), admission: Mutex::new(None) })
+        Arc::new(Self {
+            allowance: Arc::clone(allowance),
+            admission: OnceLock::new(),
+            place: Mutex::new(None),
+        })
     }
 
     pub fn is_admitted(&self) -> bool {
-        self.admission().is_some()
+        self.admission.get().is_some()
     }
 
     /// Runs `job`: here if the `work` is light, and otherwise in the pool.
@@ -80,11 +63,13 @@ impl Ticket {
         work: Work,
         job: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Refusal> {
-        if work == Work::LIGHT {
-            return Ok(job());
+        match work {
+            Work::Light => Ok(job()),
+            Work::Heavy { time, input_bytes, result_bytes } => {
+                // Boxed, so that the future of a light call stays small.
+                Box::pin(self.run_heavy(time, input_bytes, result_bytes, one_step(job))).await
+            }
         }
-        // Boxed, so that the future of a light call stays small.
-        Box::pin(self.run_steps(work, one_step(job))).await
     }
 
     /// [`Self::run`] for a job on each of `items`. In the pool it stops when its call does.
@@ -95,9 +80,9 @@ impl Ticket {
         job: impl Fn(I) -> T + Send + 'static,
     ) -> Result<Vec<T>, Refusal> {
         let mut results = items.into_iter().map(job);
-        if work == Work::LIGHT {
+        let Work::Heavy { time, input_bytes, result_bytes } = work else {
             return Ok(results.collect());
-        }
+        };
         let mut done = Vec::new();
         let step = move || {
             let start = Instant::now();
@@ -107,54 +92,82 @@ impl Ticket {
             }
             (results.len() == 0).then(|| std::mem::take(&mut done))
         };
-        self.run_steps(work, step).await
+        self.run_heavy(time, input_bytes, result_bytes, step).await
     }
 
-    async fn run_steps<T: Send + 'static>(
+    /// Runs `job` in the pool for a game, which is never refused, since it has its slot.
+    pub async fn run_for_game<T: Send + 'static>(
+        self: Arc<Self>,
+        lane: Lane,
+        job: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        self.allowance.limits.pool.run(self.next_place(lane), one_step(job)).await
+    }
+
+    async fn run_heavy<T: Send + 'static>(
         &self,
-        work: Work,
+        time: Duration,
+        input_bytes: usize,
+        result_bytes: usize,
         mut step: impl FnMut() -> Option<T> + Send + 'static,
     ) -> Result<T, Refusal> {
+        let Allowance { account, limits, .. } = &*self.allowance;
+        let lane = Lane::for_call_of(time);
+        let _input = account.reserve(input_bytes)?;
+        if !self.is_admitted() {
+            self.admit(lane)?;
+        }
+
         // The connection's waiting calls may have filled its account. If the result were charged to
         // that too, none of them could ever run.
-        let account = self.allowance.account.budget.account(Purpose::Calls);
-        let mut memory = account.empty_reservation();
-        let paid_step = move || match memory.grow_to(work.result_bytes) {
-            Ok(()) => {
-                Some(Ok((step()?, std::mem::replace(&mut memory, account.empty_reservation()))))
+        let job_account = limits.budget.account(Purpose::Calls);
+        let mut memory = job_account.empty_reservation();
+        let paid_step = move || {
+            if let Err(refusal) = memory.grow_to(result_bytes) {
+                return Some(Err(refusal));
             }
-            Err(refusal) => Some(Err(refusal)),
+            let result = step()?;
+            Some(Ok((result, std::mem::replace(&mut memory, job_account.empty_reservation()))))
         };
-        let outcome = {
-            let mut admission = self.admission();
-            self.position(&mut admission, Lane::for_call_of(work.time))?.run_steps(paid_step)
-        };
-        outcome.await.map(|(result, _memory)| result)
+        let (result, _memory) = limits.pool.run(self.next_place(lane), paid_step).await?;
+        Ok(result)
     }
 
-    /// Admits the call, unless that has been done, and gives its position for work in `lane`.
-    fn position<'a>(
-        &self,
-        admission: &'a mut Option<Admission>,
-        lane: Lane,
-    ) -> Result<&'a Position, Refusal> {
-        let Allowance { flow, own_room, limits, .. } = &*self.allowance;
-        let admission = match admission {
-            Some(admission) => admission,
-            None => {
-                let room = own_room.take(lane).or_else(|| limits.backlog.take(lane));
-                let _room = room.ok_or(Refusal::Work(BACKLOG))?;
-                admission.insert(Admission { position: flow.join(lane), _room })
-            }
-        };
-        // Only once a request is decoded may it turn out to be a long one.
-        if lane > admission.position.lane() {
-            admission.position = flow.join(lane);
+    fn admit(&self, lane: Lane) -> Result<(), Refusal> {
+        if self.admission.set(self.allowance.admit(lane)?).is_ok() {
+            self.allowance.limits.heavy_calls.fetch_add(1, Relaxed);
         }
-        Ok(&admission.position)
+        Ok(())
     }
 
-    fn admission(&self) -> MutexGuard<'_, Option<Admission>> {
-        self.admission.lock().expect("nothing panics under this lock")
+    /// A call may have several jobs: to decode its JSON, to solve, and to encode the answer. The
+    /// later ones count as begun, or a finished batch would wait at the back to be encoded. Only a
+    /// job that needs a longer lane than its call has had so far queues anew.
+    fn next_place(&self, lane: Lane) -> Place {
+        let mut latest = self.place.lock().expect("nothing panics under this lock");
+        let connection = self.allowance.connection;
+        let next = match *latest {
+            Some(place) if lane <= place.lane => Place { has_begun: true, ..place },
+            _ => Place { lane, connection, call: next_number(), has_begun: false },
+        };
+        *latest.insert(next)
     }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        let limits = &self.allowance.limits;
+        if let Ok(&mut Some(place)) = self.place.get_mut() {
+            limits.pool.withdraw(place);
+        }
+        if self.is_admitted() {
+            limits.heavy_calls.fetch_sub(1, Relaxed);
+        }
+    }
+}
+
+/// `job`, as the only step of some work.
+fn one_step<T>(job: impl FnOnce() -> T) -> impl FnMut() -> Option<T> {
+    let mut job = Some(job);
+    move || job.take().map(|job| job())
 }

@@ -1,4 +1,4 @@
-//! The messages and the client, generated from `proto/divisorgame/v1/divisor_game.proto`.
+//! The messages and the stubs, generated from `proto/divisorgame/v1/divisor_game.proto`.
 //!
 //! Build requests with `..Default::default()`, and give a `match` on an enum or an event
 //! a catch-all arm: as the schema grows, so do these types.
@@ -15,9 +15,9 @@ mod generated {
 use codec::Codec;
 pub use generated::divisor_game_service_client::DivisorGameServiceClient;
 #[cfg(feature = "server")]
-pub(crate) use generated::divisor_game_service_server::{
-    DivisorGameService, DivisorGameServiceServer, SERVICE_NAME,
-};
+pub(crate) use generated::divisor_game_service_server::SERVICE_NAME;
+#[cfg(feature = "server")]
+pub use generated::divisor_game_service_server::{DivisorGameService, DivisorGameServiceServer};
 pub use generated::{
     BatchSolveRequest, BatchSolveResponse, GameFinished, GameStarted, ListMovesRequest,
     ListMovesResponse, Move, PlayGameRequest, PlayGameResponse, Player, SolveMethod, SolveRequest,

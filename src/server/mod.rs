@@ -39,6 +39,7 @@ pub(crate) use self::transport::bind;
 use self::transport::{Listener, Tls, Transport, Workers, metrics_port};
 use crate::game::Table;
 use crate::limits::{Budget, Limits};
+use crate::service::StartError;
 use crate::typed::reachable;
 
 /// The service with health, reflection, gRPC-Web, Connect and the page, on threads of its own.
@@ -50,11 +51,6 @@ pub struct Server {
     workers: Workers,
     shutdown: Trigger,
 }
-
-/// Why a [`Server`] could not start.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct StartError(anyhow::Error);
 
 impl Server {
     /// Gets ready to serve on `listener`. This blocks while the table is built.

@@ -33,9 +33,9 @@ pub enum ServiceId {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Class {
-    /// A unary call that takes microseconds, and so need not wait for a turn.
+    /// A unary call that takes microseconds, and so need not wait for a slice.
     Inline,
-    /// A call that computes in turns.
+    /// A call that computes in the scheduler's slices.
     Scheduled,
     /// A scheduled stream that its client can resume, and is told to when its deadline passes.
     Game,

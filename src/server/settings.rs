@@ -8,7 +8,7 @@ use clap::{Args, Command, FromArgMatches};
 use http::HeaderValue;
 
 use crate::game::Table;
-use crate::limits::Budget;
+use crate::limits::{DEFAULT_BYTES_PER_GAME, DEFAULT_MAX_GAMES, default_threads};
 use crate::typed;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -39,13 +39,19 @@ pub struct Settings {
 
     /// Open games over all connections
     #[arg(long, env = "DIVISOR_GAME_MAX_STREAMS", value_name = "N")]
-    #[arg(default_value = "4096", allow_negative_numbers = true, value_parser = count)]
+    #[arg(default_value_t = DEFAULT_MAX_GAMES, allow_negative_numbers = true, value_parser = count)]
     pub(super) max_streams: usize,
 
     /// Open connections; the limit on open files is raised to fit
     #[arg(long, env = "DIVISOR_GAME_MAX_CONNECTIONS", value_name = "N")]
     #[arg(default_value = "4096", allow_negative_numbers = true, value_parser = count)]
     pub(crate) max_connections: usize,
+
+    /// Open calls on one HTTP/2 connection, games included; its client queues any more
+    #[arg(long, env = "DIVISOR_GAME_MAX_CALLS_PER_CONNECTION", value_name = "N")]
+    #[arg(default_value = "256", allow_negative_numbers = true)]
+    #[arg(value_parser = |text: &str| typed::setting(text, 1..=1_000_000))]
+    pub(super) max_calls_per_connection: u32,
 
     /// Send clients elsewhere after about this long, so that they find new replicas; open calls
     /// finish
@@ -114,14 +120,12 @@ impl Settings {
     }
 
     pub(crate) fn threads(&self) -> usize {
-        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get());
-        let default = cores.min(Budget::threads_paid_by(self.max_memory()));
-        self.threads.map_or(default, |threads| threads as usize)
+        self.threads.map_or(default_threads(self.max_memory()), |threads| threads as usize)
     }
 
     pub(super) fn max_memory(&self) -> usize {
-        let games = self.max_streams.max(self.max_connections).max(4096);
-        self.max_memory.unwrap_or(games.saturating_mul(128 << 10))
+        let games = self.max_streams.max(self.max_connections).max(DEFAULT_MAX_GAMES);
+        self.max_memory.unwrap_or(games.saturating_mul(DEFAULT_BYTES_PER_GAME))
     }
 }
 

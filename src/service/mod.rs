@@ -4,6 +4,7 @@ mod error;
 mod page_token;
 mod request;
 mod response;
+mod start;
 mod stream;
 mod work;
 
@@ -15,21 +16,34 @@ use tonic::{Request, Response, Result};
 pub use self::error::Error;
 use self::request::{List, Solve};
 pub use self::request::{MAX_ITEMS, MAX_PACE, few_enough};
+pub use self::start::StartError;
 use self::stream::GameStream;
-use crate::game::{self, Board, Table};
+use crate::game::{self, Table};
 use crate::limits::{Allowance, Ticket};
 use crate::proto::{self, DivisorGameService};
 
-/// The largest request, after gzip is undone. A full batch or opening needs 100 KB, or 310 as
-/// indented JSON.
+/// The largest request that our server takes, after gzip is undone. A full batch or opening needs
+/// 100 KB, or 310 as indented JSON.
 pub const MAX_REQUEST_BYTES: usize = 512 * 1024;
 
-/// The service for one connection.
+/// The game's four RPCs, for any tonic server. Heavy work runs on threads of the service's own, and
+/// stops when its call does. Clones share those threads, the table and the limits.
+///
+/// ```no_run
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let game = divisor_game::GameService::new(10_000_000)?;
+/// tonic::transport::Server::builder()
+///     .add_service(divisor_game::proto::DivisorGameServiceServer::new(game))
+///     .serve("127.0.0.1:50051".parse()?)
+///     .await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
 pub struct GameService {
-    pub table: Arc<Table>,
-    /// What this connection's calls may use of the server's memory, threads and slots for games.
-    pub allowance: Arc<Allowance>,
-    pub moves_sent: IntCounter,
+    table: Arc<Table>,
+    /// What its calls may use of the memory, the threads and the slots for games.
+    allowance: Arc<Allowance>,
+    moves_sent: IntCounter,
 }
 
 #[tonic::async_trait]
@@ -38,7 +52,7 @@ impl DivisorGameService for GameService {
         &self,
         request: Request<proto::SolveRequest>,
     ) -> Result<Response<proto::SolveResponse>> {
-        let (ticket, table) = (ticket_of(&request), Arc::clone(&self.table));
+        let (ticket, table) = (self.ticket(&request), Arc::clone(&self.table));
         let asked = request::solve(request.into_inner(), &table)?;
         let answer = ticket.run(work::solve(&asked, &table), move || solve(&table, &asked));
         Ok(Response::new(answer.await?))
@@ -58,7 +72,7 @@ impl DivisorGameService for GameService {
         &self,
         request: Request<proto::ListMovesRequest>,
     ) -> Result<Response<proto::ListMovesResponse>> {
-        let (ticket, table) = (ticket_of(&request), Arc::clone(&self.table));
+        let (ticket, table) = (self.ticket(&request), Arc::clone(&self.table));
         let asked = request::list(request.into_inner(), &table)?;
         let page = ticket.run(work::list(&asked, &table), move || list_moves(&table, asked));
         Ok(Response::new(page.await?))
@@ -68,18 +82,20 @@ impl DivisorGameService for GameService {
         &self,
         request: Request<proto::BatchSolveRequest>,
     ) -> Result<Response<proto::BatchSolveResponse>> {
-        let (ticket, table) = (ticket_of(&request), Arc::clone(&self.table));
+        let (ticket, table) = (self.ticket(&request), Arc::clone(&self.table));
         let boards = request::batch(request.into_inner())?;
-        let _memory = self.allowance.account.reserve(boards.capacity() * size_of::<Board>())?;
         let work = work::batch(&boards, &table);
         let results = ticket.map(work, boards, move |board| solve(&table, &Solve::plain(board)));
         Ok(Response::new(proto::BatchSolveResponse { results: results.await? }))
     }
 }
 
-/// The call's ticket, which may have been admitted already, to decode a large request.
-fn ticket_of<T>(request: &Request<T>) -> Arc<Ticket> {
-    request.extensions().get().cloned().expect("whoever routes a call gives it a ticket")
+impl GameService {
+    /// Our own server passes on the ticket with which it decoded the request, so that a call is
+    /// admitted only once. On any other server, the call gets its ticket here.
+    fn ticket<T>(&self, request: &Request<T>) -> Arc<Ticket> {
+        request.extensions().get().cloned().unwrap_or_else(|| Ticket::new(&self.allowance))
+    }
 }
 
 fn solve(table: &Table, asked: &Solve) -> proto::SolveResponse {

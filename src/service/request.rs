@@ -71,7 +71,8 @@ pub fn play(request: proto::PlayGameRequest, table: &Arc<Table>) -> Result<Play,
         some => some,
     };
     let mut replay = Replay::new(Arc::clone(table), opening, players);
-    if let Some(last) = request.resume_after {
+    // API tools fill every field in with zeros, and that stands for no move yet.
+    if let Some(last) = request.resume_after.filter(|last| (last.number, last.after) != (0, 0)) {
         replay = replay.resume(last.number, last.after).map_err(|why| bad_resume(&last, why))?;
     }
     Ok(Play { replay, opening_bytes, pace, max_moves })
@@ -99,7 +100,11 @@ pub fn list(request: proto::ListMovesRequest, table: &Table) -> Result<List, Err
 
 pub fn batch(request: proto::BatchSolveRequest) -> Result<Vec<Board>, Error> {
     let numbers = few_enough("numbers", request.numbers)?.into_iter().enumerate();
-    numbers.map(|(index, n)| board(format_args!("numbers[{index}]"), n)).collect()
+    let boards = numbers.map(|(index, n)| board(format_args!("numbers[{index}]"), n));
+    let mut boards = boards.collect::<Result<Vec<_>, _>>()?;
+    // The budget is charged for the length, so no spare capacity may stay.
+    boards.shrink_to_fit();
+    Ok(boards)
 }
 
 fn board(field: impl Display, n: i64) -> Result<Board, Error> {

@@ -14,7 +14,7 @@ use tonic::Status;
 use super::request::Play;
 use super::{GameService, response, work};
 use crate::game::{Move, NextMove};
-use crate::limits::{Allowance, Lane, Refusal, Reservation, scheduler};
+use crate::limits::{Allowance, Lane, Refusal, Reservation, Ticket, scheduler};
 use crate::proto::PlayGameResponse;
 
 /// Moves are counted in runs of up to this many, since all cores share the counter.
@@ -57,7 +57,7 @@ impl GameStream {
         })
     }
 
-    /// Waits out the pace and for a turn, and plays `next`: here, or in the pool if it is slow.
+    /// Waits out the pace and for a slice, and plays `next`: here, or in the pool if it is slow.
     fn poll_move(&mut self, next: NextMove, cx: &mut Context<'_>) -> Poll<Move> {
         if let Some(pause) = &mut self.pause {
             ready!(pause.as_mut().poll(cx));
@@ -67,9 +67,8 @@ impl GameStream {
             return Poll::Ready(played);
         }
         // The clock costs as much as a cheap move, so a run reads it only at powers of two.
-        if self.run.count_ones() <= 1 && scheduler::turn_is_over() {
-            cx.waker().wake_by_ref();
-            return Poll::Pending;
+        if self.run.count_ones() <= 1 {
+            ready!(scheduler::poll_proceed(cx));
         }
         let table = self.play.replay.table();
         if !next.is_slow(table) {
@@ -84,12 +83,12 @@ impl GameStream {
         Poll::Ready(self.played_ahead.next().expect("there is a next move"))
     }
 
-    /// Has the pool play the next few moves. A game was admitted with its slot, so it needs no ticket.
+    /// Has the pool play the next few moves.
     fn next_step(&mut self) -> BoxFuture<'static, Vec<Move>> {
         let replay = self.play.replay.clone();
         let moves = self.play.max_moves.min(MOVES_PER_STEP) as usize;
         let lane = std::mem::replace(&mut self.lane, Lane::Games);
-        Box::pin(self.allowance.flow.join(lane).run(move || replay.play_ahead(moves)))
+        Box::pin(Ticket::new(&self.allowance).run_for_game(lane, move || replay.play_ahead(moves)))
     }
 
     fn end_run(&mut self) {
@@ -132,19 +131,31 @@ mod tests {
     use futures_util::{FutureExt, StreamExt};
 
     use super::*;
-    use crate::game::Table;
     use crate::limits::{Budget, Limits};
     use crate::proto::{PlayGameRequest, Strategy};
     use crate::service::request;
 
+    #[tokio::test]
+    async fn on_another_server_an_endless_game_still_lets_its_thread_go() {
+        let service = GameService::new(100).unwrap();
+        let [alice_strategy, bob_strategy] = [Strategy::TakeOne.into(); 2];
+        let endless = PlayGameRequest { n: i64::MAX, ..Default::default() };
+        let request = PlayGameRequest { alice_strategy, bob_strategy, ..endless };
+        let play = request::play(request, &service.table).unwrap();
+        let mut game = GameStream::open(play, &service).unwrap();
+        let mut ready = || std::iter::from_fn(|| game.next().now_or_never()).take(100_000).count();
+        assert!((1..10_000).contains(&ready()));
+        // At the first `Pending`, tonic only sends what it has, and polls again.
+        assert_eq!(ready(), 0);
+        tokio::task::yield_now().await;
+        assert!(ready() > 0);
+    }
+
     #[tokio::test(start_paused = true)]
-    async fn a_game_stops_soon_after_its_turn_and_leaves_its_slow_moves_to_the_pool() {
+    async fn a_game_stops_soon_after_its_slice_and_leaves_its_slow_moves_to_the_pool() {
         let limits = Limits::new(Budget::new(usize::MAX, 1, |_| ()), 1, 1).unwrap();
-        let service = GameService {
-            table: Table::build(100, |_| ()).unwrap().into(),
-            allowance: limits.allowance(),
-            moves_sent: IntCounter::new("moves", "Moves.").unwrap(),
-        };
+        let service =
+            GameService { allowance: limits.allowance(), ..GameService::new(100).unwrap() };
         for (strategy, expected) in
             [(Strategy::TakeOne, 31), (Strategy::Optimal, 0), (Strategy::Random, 0)]
         {
@@ -158,14 +169,14 @@ mod tests {
                 // The start, and the opening.
                 assert_eq!(game.by_ref().take(34).count().await, 34);
                 if strategy == Strategy::TakeOne {
-                    tokio::time::advance(scheduler::TURN).now_or_never();
+                    tokio::time::advance(scheduler::SLICE).now_or_never();
                 }
                 std::iter::from_fn(|| game.next().now_or_never()).take(100).count()
             };
             // This keeps the pool from answering before the game is polled.
             let (_release, released) = std::sync::mpsc::channel::<()>();
-            let mut busy =
-                Box::pin(limits.allowance().flow.join(Lane::Short).run(move || released.recv()));
+            let ticket = Ticket::new(&limits.allowance());
+            let mut busy = Box::pin(ticket.run_for_game(Lane::Short, move || released.recv()));
             assert!(futures_util::poll!(&mut busy).is_pending());
             assert_eq!(scheduler::Scheduler::new().run(moves_too_many).await, expected);
         }

@@ -7,8 +7,9 @@ use super::request::{List, Play, Solve};
 use crate::game::{Board, Effort, Players, SolveMethod, Strategy, Table};
 use crate::limits::{Lane, Work, estimates};
 
-const QUICK_SEARCH: Duration = Duration::from_micros(200);
-const LONG_SEARCH: Duration = Duration::from_millis(6);
+/// To begin a search past the table, and for each unit of its [`Effort`].
+const PER_SEARCH: Duration = Duration::from_micros(72);
+const PER_EFFORT: Duration = Duration::from_nanos(32);
 /// To visit a board in the memoized search, or to answer one from the table.
 const PER_BOARD: Duration = Duration::from_nanos(400);
 /// To rank one move.
@@ -16,7 +17,7 @@ const PER_MOVE: Duration = Duration::from_nanos(60);
 
 /// A memoized search up to here takes as long as a few plain calls, so it may run inline.
 const LIGHT_SEARCH: i64 = 50;
-// A list or a batch up to here fits in a turn, and its answer is a few kilobytes.
+// A list or a batch up to here fits in a slice, and its answer is a few kilobytes.
 const LIGHT_LIST: i64 = 1_000_000;
 const LIGHT_BATCH: usize = 256;
 
@@ -25,16 +26,20 @@ pub fn solve(asked: &Solve, table: &Table) -> Work {
     if asked.method == Some(SolveMethod::Search) && asked.board.get() > LIGHT_SEARCH {
         time += PER_BOARD * asked.board.get() as u32;
     }
-    // Its small answer is part of what every call is charged.
-    Work { time, ..Work::LIGHT }
+    if time.is_zero() {
+        return Work::Light;
+    }
+    // Its small request and answer are part of what every call is charged.
+    Work::Heavy { time, input_bytes: 0, result_bytes: 0 }
 }
 
 pub fn list(asked: &List, table: &Table) -> Work {
     if table.has(asked.board) && asked.board.get() <= LIGHT_LIST {
-        return Work::LIGHT;
+        return Work::Light;
     }
-    Work {
-        time: QUICK_SEARCH + PER_MOVE * asked.board.rough_take_count(),
+    Work::Heavy {
+        time: search(Effort::QUICK) + PER_MOVE * asked.board.rough_take_count(),
+        input_bytes: 0,
         result_bytes: estimates::items_bytes(asked.places.len()),
     }
 }
@@ -42,10 +47,11 @@ pub fn list(asked: &List, table: &Table) -> Work {
 pub fn batch(boards: &[Board], table: &Table) -> Work {
     let past_table = boards.iter().filter(|&&board| !table.has(board)).count();
     if past_table == 0 && boards.len() <= LIGHT_BATCH {
-        return Work::LIGHT;
+        return Work::Light;
     }
-    Work {
-        time: QUICK_SEARCH * past_table as u32 + PER_BOARD * boards.len() as u32,
+    Work::Heavy {
+        time: search(Effort::QUICK) * past_table as u32 + PER_BOARD * boards.len() as u32,
+        input_bytes: size_of_val(boards),
         result_bytes: estimates::items_bytes(boards.len()),
     }
 }
@@ -54,11 +60,11 @@ pub fn batch(boards: &[Board], table: &Table) -> Work {
 pub fn first_step(asked: &Play) -> Lane {
     let Players { alice, bob, .. } = asked.replay.players();
     let is_turn = alice.is_none() || bob.is_none() || asked.max_moves <= 2;
-    let looks_ahead = [alice, bob].contains(&Some(Strategy::Lookahead));
-    let effort = if looks_ahead { Effort::LONG } else { Effort::QUICK };
+    let efforts = [alice, bob].into_iter().flatten().filter_map(Strategy::effort);
+    let effort = efforts.max().unwrap_or(Effort::QUICK);
     if is_turn { Lane::for_call_of(search(effort)) } else { Lane::Games }
 }
 
-fn search(effort: Effort) -> Duration {
-    if effort == Effort::LONG { LONG_SEARCH } else { QUICK_SEARCH }
+fn search(Effort(units): Effort) -> Duration {
+    PER_SEARCH + PER_EFFORT * units as u32
 }

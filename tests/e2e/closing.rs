@@ -3,15 +3,17 @@
 use std::time::Duration;
 
 use divisor_game::proto::ListMovesRequest;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tonic::Code;
 
 use crate::harness::*;
+use crate::observability::{handled, scrape};
 use crate::raw::{
     self, Http2, PREFACE, framed, h2_frame, h2_head, json_call, read_until, socket_that_said,
     until_closed,
 };
+use crate::tls::{Files, connector};
 
 /// Solves a board on an open HTTP/1.1 connection. Returns whether it is told to close.
 async fn is_told_to_close(socket: &mut TcpStream) -> bool {
@@ -102,38 +104,54 @@ async fn a_client_may_still_be_reading_long_after_its_answer_was_written() {
 }
 
 #[tokio::test]
-async fn a_client_that_shuts_its_sending_side_gets_its_answer() {
+async fn a_client_that_shuts_its_sending_side_gets_a_quick_answer_and_a_game_at_its_pace() {
     let server = Server::start("").await;
+    let start = std::time::Instant::now();
     for (method, request, end) in [
-        ("Solve", r#"{"n": 99999, "method": 3}"#, "MEMOIZED_SEARCH"),
-        ("PlayGame", r#"{"n": 10, "pace": "0.2s"}"#, "finished"),
-        ("BatchSolve", &format!(r#"{{"numbers": {:?}}}"#, &slow_batch().numbers[..1000]), "]}"),
+        ("Solve", r#"{"n": 4}"#, "TABLE"),
+        ("Solve", r#"{"n": 1e18}"#, "PARITY"),
+        ("PlayGame", r#"{"n": 3, "pace": "3s"}"#, "finished"),
     ] {
         let mut socket = socket_that_said(server.address, &json_call(method, request)).await;
         socket.shutdown().await.unwrap();
         let answer = read_until(&mut socket, end).await;
-        assert!(answer.starts_with("HTTP/1.1 200") && !answer.contains("Continue"), "{answer}");
+        assert!(answer.starts_with("HTTP/1.1 200"), "{answer}");
+    }
+    assert!(start.elapsed() >= Duration::from_secs(3), "a move was hurried");
+}
+
+#[tokio::test]
+async fn a_client_that_shuts_its_sending_side_before_a_slow_answer_has_left() {
+    async fn leave(mut socket: impl AsyncRead + AsyncWrite + Unpin, behind: &[u8]) {
+        let batch = format!(r#"{{"numbers": {:?}}}"#, slow_batch().numbers);
+        socket.write_all(&[&json_call("BatchSolve", &batch), behind].concat()).await.unwrap();
+        socket.shutdown().await.unwrap();
+        assert_eq!(until_closed(socket).await.len(), 0, "the batch was answered");
+    }
+    let (files, flags) = (Files::new(), "--metrics-listen 127.0.0.1:0");
+    let (plain, secure) = (Server::start(flags).await, files.serve(flags).await);
+    // hyper does not read a second request while it answers the first.
+    for behind in [Vec::new(), json_call("Solve", &" ".repeat(30_000))] {
+        leave(socket_that_said(plain.address, b"").await, &behind).await;
+        let socket = socket_that_said(secure.address, b"").await;
+        let socket = connector(&files).connect(secure.address.ip().into(), socket).await.unwrap();
+        leave(socket, &behind).await;
+    }
+    for mut server in [plain, secure] {
+        let metrics = scrape(server.metrics_address().await).await;
+        assert_eq!(metrics[&handled("Canceled", "BatchSolve")], 2.0);
+        assert_eq!(metrics["divisor_game_heavy_calls"], 0.0);
     }
 }
 
 #[tokio::test]
-async fn a_client_that_shuts_its_sending_side_keeps_its_pace_and_gets_no_interim_response() {
+async fn a_client_that_sends_its_next_request_during_a_slow_answer_has_not_left() {
     let server = Server::start("").await;
-    let half_closed = async |request: &[u8]| {
-        let mut socket = socket_that_said(server.address, request).await;
-        socket.shutdown().await.unwrap();
-        socket
-    };
-    let start = std::time::Instant::now();
-    let mut game = half_closed(&json_call("PlayGame", r#"{"n": 3, "pace": "3s"}"#)).await;
-    // The deadline is what keeps this response from beginning at once, on any machine.
-    let batch = json_call("BatchSolve", &format!(r#"{{"numbers": {:?}}}"#, slow_batch().numbers));
-    let batch =
-        String::from_utf8(batch).unwrap().replacen("\r\n", "\r\nconnect-timeout-ms: 1000\r\n", 1);
-    let mut batch = half_closed(batch.as_bytes()).await;
-    assert_eq!(read_until(&mut batch, "\r\n").await, "HTTP/1.1 504 Gateway Timeout\r\n");
-    read_until(&mut game, "finished").await;
-    assert!(start.elapsed() >= Duration::from_secs(3), "a move was hurried");
+    let batch = format!(r#"{{"numbers": {:?}}}"#, &slow_batch().numbers[..1000]);
+    let next = format!(r#"{{"n": 4}}{}"#, " ".repeat(30_000));
+    let calls = [json_call("BatchSolve", &batch), json_call("Solve", &next)].concat();
+    let mut socket = socket_that_said(server.address, &calls).await;
+    assert_eq!(read_until(&mut socket, "TABLE").await.matches("HTTP/1.1 200").count(), 2);
 }
 
 #[tokio::test]

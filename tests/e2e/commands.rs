@@ -129,14 +129,36 @@ async fn every_command_shows_slips_and_where_a_game_stops() {
 
 #[tokio::test]
 async fn a_command_says_once_that_it_went_past_the_table() {
+    let server = Server::start("--table-limit 9").await;
+    let advice = "--table-limit is 9, and may be up to 2147483647.";
+    let of_moves = "a search chose the first take, and slips are not marked";
     for (command, note) in [
         ("solve 1000 1001", "the take is a search's choice, and may not be the best"),
-        ("moves 1000 1001", "a search chose the first take, and slips are not marked"),
+        ("moves 1000 1001", of_moves),
+        // Every move from it leads into the table.
+        ("moves 10", of_moves),
+        ("moves 8..10", of_moves),
     ] {
         let past = run(&format!("{command} --table-limit 9")).await;
-        assert_eq!(past.stderr, format!("Past the table, {note}.\n"));
+        assert_eq!(past.stderr, format!("Past the table, {note}.\n{advice}\n"));
         assert!(!past.stdout.contains("search"), "{past:?}");
+        let remote = run(&format!("{command} --server {}", server.address)).await;
+        assert_eq!(remote.stderr, format!("Past the table, {note}.\n"));
         assert_eq!(run(command).await.stderr, "");
+    }
+    assert_eq!(run("moves 9 --table-limit 9").await.stderr, "");
+
+    run("solve 10 --method table --table-limit 9").await.assert_failure(2, &["only 9", advice]);
+    let too_deep = run("solve 1e6 --method memoized-search --table-limit 9").await;
+    assert!(too_deep.stderr.contains("only 100000") && !too_deep.stderr.contains(advice));
+}
+
+#[tokio::test]
+async fn the_note_about_the_table_does_not_wait_for_the_end_of_a_long_run() {
+    for command in ["solve", "moves"] {
+        let mut child = launch(&format!("{command} 5..1e18 --table-limit 9"));
+        let mut notes = BufReader::new(child.stderr.take().unwrap()).lines();
+        assert!(soon(notes.next_line()).await.unwrap().unwrap().starts_with("Past the table"));
     }
 }
 
@@ -206,13 +228,16 @@ async fn the_process_answers_as_a_default_server_does() {
         "moves 14414400 1..3",
         "replay 1e8 --alice lookahead --bob lookahead --csv",
         "replay 1e15 --alice random --bob take-largest --seed -3 --opening 5,1 --json",
-        "play 5040 --as bob --against random",
+        "play 5040 --as bob --against random --seed 0",
     ] {
         let (local, remote) =
             (run(args).await, run(&format!("{args} --server {}", server.address)).await);
         assert!(!local.stdout.is_empty(), "{local:?}");
+        // Only a local table is the user's to raise.
+        let notes =
+            local.stderr.split_inclusive('\n').filter(|it| !it.starts_with("--table-limit"));
         assert_eq!(
-            (local.status, local.stdout, local.stderr),
+            (local.status, local.stdout, notes.collect()),
             (remote.status, remote.stdout, remote.stderr)
         );
     }
@@ -425,12 +450,14 @@ async fn a_level_is_a_percent_and_play_names_the_seed_that_it_picks() {
         }
     }
 
-    let (game, ones) = ("play 720721 --table-limit 9 --random-percent 100", "1\n".repeat(9));
-    let first = run_with_input(game, ones.as_bytes()).await.success();
-    let line = first.lines().find(|line| line.contains("--seed")).unwrap();
-    let seed = line.rsplit(' ').next().unwrap();
-    let again = run_with_input(&format!("{game} --seed {seed}"), ones.as_bytes()).await.success();
-    assert_eq!(again, first.replace(&format!("{line}\n"), ""));
+    for opponent in ["--random-percent 100", "--against random"] {
+        let (game, ones) = (format!("play 720721 --table-limit 9 {opponent}"), "1\n".repeat(9));
+        let first = run_with_input(&game, ones.as_bytes()).await.success();
+        let line = first.lines().find(|line| line.contains("--seed")).unwrap();
+        let seed = line.rsplit(' ').next().unwrap();
+        let again = run_with_input(&format!("{game} --seed {seed}"), ones.as_bytes()).await;
+        assert_eq!(again.success(), first.replace(&format!("{line}\n"), ""));
+    }
     assert!(!run("play 9").await.success().contains("--seed"));
 }
 

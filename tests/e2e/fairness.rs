@@ -129,17 +129,51 @@ async fn long_batches_finish_in_the_order_in_which_they_came() {
     for size in sizes {
         let mut connection = Http2::connect(server.address).await;
         let batch = far_batch(size.parse().unwrap());
-        calls.push(connection.start("BatchSolve", &[("x-request-id", size)], batch).await);
-        // Once this later call is answered, the batch has arrived.
-        connection.call("BatchSolve", &[], far_batch(0)).await;
+        calls.push(queue_batch(&mut connection, size, batch).await);
     }
-    for size in sizes {
-        let mut line = String::new();
-        while !line.contains("request_id") {
-            line = server.log_line("DEBUG call").await;
+    assert_eq!(next_to_finish(&mut server, 3).await, sizes);
+}
+
+/// Queues a long batch, which the log will know by `id`.
+async fn queue_batch(connection: &mut Http2, id: &str, batch: Vec<u8>) -> impl Sized + use<> {
+    let call = connection.start("BatchSolve", &[("x-request-id", id)], batch).await;
+    // Once this later call is answered, the batch has arrived.
+    connection.call("BatchSolve", &[], far_batch(0)).await;
+    call
+}
+
+/// The ids of the next calls that have one, and succeed.
+async fn next_to_finish(server: &mut Server, count: usize) -> Vec<String> {
+    let mut ids = Vec::new();
+    while ids.len() < count {
+        let line = server.log_line("DEBUG call").await;
+        if let Some((_, id)) = line.split_once("request_id=").filter(|_| line.contains("OK")) {
+            ids.push(id.trim_matches('"').to_owned());
         }
-        assert!(line.contains(&format!("request_id=\"{size}\"")), "{size}: {line}");
     }
+    ids
+}
+
+#[tokio::test]
+async fn a_connection_keeps_its_place_when_its_older_calls_are_given_up() {
+    let mut server = logging_server().await;
+    let (mut relay, mut other) =
+        (Http2::connect(server.address).await, Http2::connect(server.address).await);
+    let blocker = queue_batch(&mut other, "blocker", framed(&slow_batch())).await;
+    let (mut given_up, mut kept) = (Vec::new(), Vec::new());
+    for _ in 0..10 {
+        given_up.push(queue_batch(&mut relay, "given-up", far_batch(300)).await);
+    }
+    for _ in 0..2 {
+        kept.push(queue_batch(&mut relay, "relay", far_batch(300)).await);
+        kept.push(queue_batch(&mut other, "other", far_batch(300)).await);
+    }
+    drop(given_up);
+    for _ in 0..10 {
+        server.log_line("Canceled").await;
+    }
+    drop(blocker);
+    assert_eq!(next_to_finish(&mut server, 4).await, ["relay", "other", "relay", "other"]);
 }
 
 #[tokio::test]

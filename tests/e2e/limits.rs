@@ -142,11 +142,43 @@ async fn one_connection_too_many_is_closed_at_once() {
 }
 
 #[tokio::test]
-async fn one_connection_may_have_256_calls() {
-    let server = Server::start("").await;
-    let mut socket = call_burst(&server, 257, false).await;
-    // RST_STREAM with REFUSED_STREAM
-    assert_eq!(next_frame_of_kind(&mut socket, 3).await, (2 * 257 - 1, vec![0, 0, 0, 7]));
+async fn one_connection_may_have_256_calls_or_as_many_as_its_flag_says() {
+    for (flags, limit) in [("", 256), ("--max-calls-per-connection 10", 10)] {
+        let server = Server::start(flags).await;
+        let mut socket = call_burst(&server, limit + 1, false).await;
+        // RST_STREAM with REFUSED_STREAM
+        assert_eq!(next_frame_of_kind(&mut socket, 3).await, (2 * limit + 1, vec![0, 0, 0, 7]));
+    }
+}
+
+#[tokio::test]
+async fn with_its_flag_one_channel_holds_every_game_and_still_solves() {
+    let server = Server::start("--max-calls-per-connection 4352").await;
+    let (mut client, mut games) = (server.client().await, Vec::new());
+    for _ in 0..4096 {
+        games.push(soon(client.play_game(idle_game())).await.unwrap());
+    }
+    let refusal = soon(client.play_game(idle_game())).await.unwrap_err();
+    assert_error(&refusal, Code::ResourceExhausted, "TOO_MANY_STREAMS");
+    soon(client.solve(solve(4))).await.unwrap();
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn the_log_names_the_flag_when_games_fill_a_connection() {
+    for (games, warnings) in [(255, 0), (256, 1)] {
+        let server = Server::start("--shutdown-grace 0s").await;
+        let (mut client, mut open) = (server.client().await, Vec::new());
+        // Games that have ended, and those of another connection, do not count.
+        play(&mut client, paced(1, game(10))).await;
+        open.push(server.client().await.play_game(idle_game()).await.unwrap());
+        for _ in 0..games {
+            open.push(client.play_game(idle_game()).await.unwrap());
+        }
+        drop((client, open));
+        let log = server.stop(Signal::SIGTERM).await.stderr;
+        assert_eq!(log.matches("--max-calls-per-connection").count(), warnings, "{log}");
+    }
 }
 
 #[tokio::test]

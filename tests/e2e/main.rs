@@ -15,6 +15,7 @@ mod memory;
 #[path = "../naive/mod.rs"]
 mod naive;
 mod observability;
+mod on_tonic;
 mod play_game;
 mod protocol;
 mod raw;

@@ -1,8 +1,6 @@
 //! The memory budget. The benchmark shows that resident memory follows it.
 
-use divisor_game::proto::{
-    BatchSolveRequest, ListMovesRequest, PlayGameRequest, SolveMethod, SolveRequest,
-};
+use divisor_game::proto::{BatchSolveRequest, ListMovesRequest, PlayGameRequest, SolveRequest};
 use futures_util::future::{join_all, select_all};
 use h2::RecvStream;
 use prost::Message;
@@ -196,15 +194,67 @@ async fn the_default_admits_every_game_and_grows_with_their_number() {
 }
 
 #[tokio::test]
-async fn heavy_work_runs_though_its_connection_has_reserved_much() {
+async fn a_result_is_not_charged_to_the_account_that_its_connection_has_filled() {
     let server = Server::start("--max-memory 16MiB").await;
-    let (mut connection, mut unread) = (Http2::connect(server.address).await, Vec::new());
-    for _ in 0..8 {
-        unread.push(connection.open("ListMoves", &[], full_page()).await);
+    let (mut connection, mut games) = (Http2::connect(server.address).await, Vec::new());
+    let game = framed(&PlayGameRequest { opening: vec![1; 10_000], ..idle_game() });
+    for _ in 0..69 {
+        games.push(connection.open("PlayGame", &[], game.clone()).await);
     }
-    // These 3 MB and the search's 6 MB together are more than one connection's half.
-    let search = SolveRequest { method: SolveMethod::MemoizedSearch.into(), ..solve(100_000) };
-    assert_eq!(connection.call("Solve", &[], framed(&search)).await.code(), Code::Ok);
+    assert!(games.iter().all(|game| !game.headers().contains_key("grpc-status")));
+    // The games leave 0.8 MB of the connection's half. That holds the page's 0.5 MB once it is
+    // encoded, but not the 1.3 MB that it takes to make.
+    assert_eq!(connection.call("ListMoves", &[], full_page()).await.code(), Code::Ok);
+}
+
+#[tokio::test]
+async fn new_requests_leave_room_for_the_answer_of_an_admitted_one() {
+    let numbers = [vec![i64::MAX; 300], vec![4; 9700]].concat();
+    let json = format!(r#"{{"numbers": {numbers:?}}}"#).into_bytes();
+    let advice = framed(&SolveRequest { look_ahead: true, ..solve(i64::MAX) });
+    // With no other connection, the requests fill the batch's own account, as a relay's would.
+    for other_connections in [0, 3] {
+        let server = Server::start("--max-memory 16MiB --threads 1").await;
+        let mut connection = Http2::connect(server.address).await;
+        let blocker = connection.start("BatchSolve", &[], framed(&slow_batch())).await;
+        let head = http::Request::post(format!("http://server/{SERVICE}/BatchSolve"));
+        let head = head.header("content-type", "application/json");
+        let (answer, _request) = connection.request(head, json.clone(), true).await.unwrap();
+        // The second of these is sent after the batch has arrived, and queues behind its decoding.
+        for _ in 0..2 {
+            connection.call("Solve", &[], advice.clone()).await;
+        }
+
+        let mut crowd = vec![connection];
+        for _ in 0..other_connections {
+            crowd.push(Http2::connect(server.address).await);
+        }
+        let mut waiting = Vec::new();
+        for connection in &mut crowd {
+            // One after another, so that they leave no gap.
+            for _ in 0..60 {
+                waiting.push(connection.start("BatchSolve", &[], framed(&slow_batch())).await.0);
+                connection.call("Solve", &[], framed(&solve(4))).await;
+            }
+            let refusal = soon(waiting.pop().unwrap()).await.unwrap();
+            assert_out_of_memory(&Status::from_header_map(refusal.headers()).unwrap());
+        }
+
+        drop(blocker);
+        assert_eq!(soon(answer).await.unwrap().status(), 200, "{other_connections}");
+    }
+}
+
+#[tokio::test]
+async fn with_no_heavy_call_under_way_idle_connections_do_not_keep_a_large_request_out() {
+    let server = Server::start("--max-memory 16MiB --table-limit 1e5").await;
+    let mut idle = Vec::new();
+    // These hold more than half of the budget.
+    for _ in 0..180 {
+        idle.push(server.client().await);
+        idle.last_mut().unwrap().solve(solve(4)).await.unwrap();
+    }
+    idle[0].batch_solve(BatchSolveRequest { numbers: vec![100_000; 10_000] }).await.unwrap();
 }
 
 #[tokio::test]

@@ -51,6 +51,25 @@ async fn an_upload_that_is_given_up_counts_as_canceled() {
 }
 
 #[tokio::test]
+async fn heavy_calls_are_counted_from_their_admission_to_their_end() {
+    let mut server = Server::start("--metrics-listen 127.0.0.1:0").await;
+    let address = server.metrics_address().await;
+    let reaches = async |count: f64| {
+        let gauge = async || scrape(address).await["divisor_game_heavy_calls"];
+        eventually(async || (gauge().await == count).then_some(())).await;
+    };
+    let _game = server.client().await.play_game(paced(60_000, game(i64::MAX))).await.unwrap();
+    let (mut connection, mut batches) = (Http2::connect(server.address).await, Vec::new());
+    for _ in 0..5 {
+        batches.push(connection.start("BatchSolve", &[], framed(&slow_batch())).await);
+    }
+    connection.call("Solve", &[], framed(&solve(i64::MAX))).await;
+    reaches(5.0).await;
+    drop(batches);
+    reaches(0.0).await;
+}
+
+#[tokio::test]
 async fn the_metrics_port_answers_while_the_table_is_built() {
     let child = launch("serve --listen 127.0.0.1:0 --metrics-listen 127.0.0.1:0 --table-limit 2e9");
     let mut server = Server { child, address: ([127, 0, 0, 1], 0).into() };

@@ -130,6 +130,14 @@ async fn a_game_read_in_pieces_from_two_replicas_is_the_unbroken_one() {
 }
 
 #[tokio::test]
+async fn an_empty_resume_after_starts_the_game() {
+    let server = Server::start("").await;
+    let mut client = server.client().await;
+    let templated = PlayGameRequest { resume_after: Some(Default::default()), ..game(10) };
+    assert_eq!(play(&mut client, templated).await, play(&mut client, game(10)).await);
+}
+
+#[tokio::test]
 async fn an_endless_game_starts_and_resumes_anywhere() {
     let server = Server::start("").await;
     let mut client = server.client().await;

@@ -1,13 +1,18 @@
 //! Revocation lists under mutual TLS.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, CrlDistributionPoint, DnType, IsCa,
+    KeyPair,
+};
 use tokio::io::AsyncWriteExt;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::CertificateRevocationListDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
-use x509_cert::crl::CertificateList;
+use x509_cert::crl::{CertificateList, TbsCertList};
+use x509_cert::der::asn1::OctetString;
 use x509_cert::der::{Decode, Encode};
+use x509_cert::ext::Extension;
 
 use crate::raw::{json_call, read_until, socket_that_said, until_closed};
 use crate::tls::{Files, connector, idle_connection, is_answered, issuer};
@@ -23,12 +28,15 @@ fn intermediate(parent: &Authority, name: &str, serial: u64) -> Authority {
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.distinguished_name.push(DnType::CommonName, name);
     params.serial_number = Some(serial.into());
+    params.use_authority_key_identifier_extension = true;
     CertifiedIssuer::signed_by(params, KeyPair::generate().unwrap(), parent).unwrap()
 }
 
 fn client_of(files: &Files, authority: &Authority, serial: u64) -> TlsConnector {
     let mut params = CertificateParams::default();
     params.serial_number = Some(serial.into());
+    params.crl_distribution_points =
+        vec![CrlDistributionPoint { uris: vec!["http://ca/crl".into()] }];
     let key = KeyPair::from_pem(&files.read("client.key")).unwrap();
     files.replace("client.pem", &params.signed_by(&key, authority).unwrap().pem());
     connector(files)
@@ -122,36 +130,141 @@ async fn of_two_lists_from_one_second_the_higher_number_counts() {
     }
 }
 
-/// rcgen cannot sign with SHA-1, so this only says that it did.
-fn labelled_sha1(list: &str) -> String {
+/// `list`, as another tool would have written it. Its signature no longer fits.
+fn edited(list: &str, edit: impl FnOnce(&mut TbsCertList)) -> String {
     let der = CertificateRevocationListDer::from_pem_slice(list.as_bytes()).unwrap();
     let mut list: CertificateList = Decode::from_der(&der).unwrap();
-    let ecdsa_with_sha1 = "1.2.840.10045.4.1".parse().unwrap();
-    list.signature_algorithm.oid = ecdsa_with_sha1;
-    list.tbs_cert_list.signature.oid = ecdsa_with_sha1;
+    edit(&mut list.tbs_cert_list);
     let base64 = BASE64_STANDARD.encode(list.to_der().unwrap());
     format!("-----BEGIN X509 CRL-----\n{base64}\n-----END X509 CRL-----\n")
 }
 
+fn extension(oid: &str, value: &[u8]) -> Extension {
+    let extn_value = OctetString::new(value).unwrap();
+    Extension { extn_id: oid.parse().unwrap(), critical: true, extn_value }
+}
+
+/// Which of the clients with the serial numbers 1 to 3 get in.
+async fn admitted(files: &Files, text: &str, authority: &Authority) -> Vec<u64> {
+    files.replace("clients.pem", text);
+    let (server, mut serials) = (files.serve("--tls-client-ca clients.pem").await, Vec::new());
+    for serial in 1..=3 {
+        if is_answered(&client_of(files, authority, serial), &server).await {
+            serials.push(serial);
+        }
+    }
+    serials
+}
+
+#[tokio::test]
+async fn a_list_applies_however_it_spells_its_issuer() {
+    let mut params = CertificateParams::default();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.distinguished_name.push(DnType::CommonName, "My CA");
+    params.distinguished_name.push(DnType::OrganizationName, "Acmé");
+    params.distinguished_name.push(DnType::from_oid(&[1, 2, 840, 113_549, 1, 9, 1]), "ca@acme");
+    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+    let files = Files::new();
+    for (issuer, expected) in [
+        // "My CA" as a PrintableString and as a BMPString, where rcgen writes a UTF8String.
+        ("O=Acmé,CN=#13054d79204341", &[1, 3][..]),
+        ("O=Acmé,CN=#1e0a004d0079002000430041", &[1, 3]),
+        // "Acmé" as a T61String.
+        ("O=#140441636de9,CN=My CA", &[1, 3]),
+        ("CN=my  ca,O=ACMÉ", &[1, 3]),
+        ("O=Acmé,CN=My Other CA", &[1, 2, 3]),
+    ] {
+        let list =
+            edited(&list(&authority, 2001, 1, &[2]), |it| it.issuer = issuer.parse().unwrap());
+        assert_eq!(
+            admitted(&files, &(authority.pem() + &list), &authority).await,
+            expected,
+            "{issuer}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_list_applies_whatever_its_scope_and_replaces_none_of_another() {
+    let (files, authority) = (Files::new(), root("clients"));
+    let base = authority.pem() + &list(&authority, 2001, 1, &[1]);
+    let distribution_point =
+        [&[0x30, 20, 0xa0, 18, 0xa0, 16, 0x86, 14][..], b"https://ca/crl"].concat();
+    for extensions in [
+        Some(vec![extension("2.5.29.28", &distribution_point)]),
+        // The indicator of a delta, whose base is list 1.
+        Some(vec![extension("2.5.29.27", &[2, 1, 1])]),
+        None,
+    ] {
+        let newer = edited(&list(&authority, 2002, 2, &[2]), |it| it.crl_extensions = extensions);
+        assert_eq!(admitted(&files, &format!("{base}{newer}"), &authority).await, [3]);
+    }
+}
+
+#[tokio::test]
+async fn two_lists_from_one_second_with_no_numbers_both_count() {
+    let (files, authority) = (Files::new(), root("clients"));
+    let bare =
+        |serial| edited(&list(&authority, 2001, 1, &[serial]), |it| it.crl_extensions = None);
+    assert_eq!(admitted(&files, &(authority.pem() + &bare(1) + &bare(2)), &authority).await, [3]);
+}
+
+#[tokio::test]
+async fn a_revoked_authority_may_stay_in_the_file_beside_a_successor_of_its_name() {
+    let (files, top) = (Files::new(), root("root"));
+    let (old, new) = (intermediate(&top, "issuing", 1), intermediate(&top, "issuing", 2));
+    let (below_old, below_new) = (intermediate(&old, "a", 7), intermediate(&new, "b", 8));
+    // Without key identifiers, nothing says whose each list is.
+    let bare = |list: String| edited(&list, |it| it.crl_extensions = None);
+    let lists = [
+        list(&top, 2001, 1, &[1]),
+        bare(list(&new, 2001, 1, &[2])),
+        bare(list(&old, 2002, 1, &[])),
+    ];
+    let text =
+        [&top, &old, &new, &below_old, &below_new].map(Authority::pem).concat() + &lists.concat();
+    for (authority, expected) in
+        [(&old, &[][..]), (&below_old, &[]), (&new, &[1, 3]), (&below_new, &[1, 2, 3])]
+    {
+        assert_eq!(admitted(&files, &text, authority).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_revoked_authority_that_only_its_client_sends_is_not_trusted() {
+    let (files, top) = (Files::new(), root("root"));
+    files.replace("clients.pem", &(top.pem() + &list(&top, 2001, 1, &[2])));
+    let server = files.serve("--tls-client-ca clients.pem").await;
+    for (serial, is_trusted) in [(1, true), (2, false)] {
+        let authority = intermediate(&top, "issuing", serial);
+        client_of(&files, &authority, 9);
+        files.replace("chain.pem", &(files.read("client.pem") + &authority.pem()));
+        let flags = "--ca-cert ca.pem --cert chain.pem --key client.key";
+        let exit = files.run(&format!("health --server {} {flags}", server.address)).await;
+        assert_eq!(exit.status.success(), is_trusted, "{exit:?}");
+    }
+}
+
 #[tokio::test]
 async fn a_file_whose_lists_cannot_be_applied_is_refused_with_the_cause() {
-    let (files, [one, namesake]) = (Files::new(), ["twin"; 2].map(root));
-    let (both, own_list) = (one.pem() + &namesake.pem(), list(&one, 2001, 1, &[]));
-    for (text, cause) in [
-        (format!("{both}{own_list}"), "one name"),
-        (format!("{both}{own_list}{}", list(&namesake, 2002, 1, &[])), "one name"),
-        (namesake.pem() + &own_list, "did not sign it"),
-        (one.pem() + &labelled_sha1(&own_list), "SHA-1"),
+    let (files, authority) = (Files::new(), root("clients"));
+    let indirect = edited(&list(&authority, 2001, 1, &[1]), |it| {
+        let entry = &mut it.revoked_certificates.as_mut().unwrap()[0];
+        entry.crl_entry_extensions = Some(vec![extension("2.5.29.29", &[0x30, 0])]);
+    });
+    let damaged = "-----BEGIN X509 CRL-----\nMAA=\n-----END X509 CRL-----\n";
+    let whole = list(&authority, 2001, 1, &[1]);
+    let base64: String = whole.lines().filter(|line| !line.starts_with('-')).collect();
+    let der = String::from_utf8_lossy(&BASE64_STANDARD.decode(&base64).unwrap()).into_owned();
+    for (list, cause) in [
+        (&*indirect, "CN=clients is indirect"),
+        (damaged, "damaged"),
+        (&base64, "outside any PEM block"),
+        (&der, "outside any PEM block"),
     ] {
-        files.replace("clients.pem", &text);
+        files.replace("clients.pem", &(authority.pem() + list));
         let flags = "--listen 127.0.0.1:0 --tls-cert server.pem --tls-key server.key";
         let exit = files.run(&format!("{flags} --tls-client-ca clients.pem")).await;
-        exit.assert_failure(1, &["clients.pem", "CN=twin", cause]);
-    }
-
-    files.replace("clients.pem", &both);
-    let server = files.serve("--tls-client-ca clients.pem").await;
-    for authority in [one, namesake] {
-        assert!(is_answered(&client_of(&files, &authority, 1), &server).await);
+        exit.assert_failure(1, &["clients.pem", cause]);
     }
 }

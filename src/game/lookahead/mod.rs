@@ -26,7 +26,7 @@ const STEPS_PER_UNIT: i64 = 4;
 
 /// How hard the search tries for one move, in units of work. A unit is about the time of one
 /// estimate.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Effort(pub i64);
 
 impl Effort {

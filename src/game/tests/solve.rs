@@ -95,12 +95,14 @@ fn an_explanation_speaks_in_its_methods_terms() {
         ),
         (3, SolveMethod::Table, ["3 leads only to 2, which is won", "3 is lost"]),
         (45, SolveMethod::Table, ["and 1 other board, and all are won", "45 is lost"]),
-        (1, SolveMethod::Table, ["Bob wins", "Alice cannot move"]),
+        (1, SolveMethod::Table, ["Bob wins", "There is no move from 1."]),
         (1000, SolveMethod::Parity, ["1000 is even, so Alice wins", "keeps the win by taking"]),
         (999, SolveMethod::Parity, ["only odd divisors", "999 is odd, so Bob wins"]),
         (3, SolveMethod::Search, ["visited 3 boards", "no such move from 3"]),
     ] {
         let text = explain(&table, &solve(&table, board(n), Some(method)).unwrap());
         assert!(phrases.iter().all(|phrase| text.contains(phrase)), "{text}");
+        assert_eq!(text.matches("has only odd divisors").count(), 1, "{text}");
+        assert!(!text.contains("cannot move"), "{text}");
     }
 }

@@ -34,11 +34,13 @@ pub struct Connection {
     pub(super) small_calls_account: Arc<Account>,
     pub(super) scheduler: Scheduler,
     pub(super) router: Router,
+    /// The tasks of the calls whose response is a stream that has begun.
+    pub(super) streams: TaskTracker,
     /// The calls that a drain waits for. A drain closes it.
     foreground: TaskTracker,
     /// The calls that a drain ends, since they would stay open for as long as their client lives.
     background: TaskTracker,
-    /// The room that h2 keeps for the most calls that were ever open. It never shrinks.
+    /// The state that h2 keeps for the most calls that were ever open. It never shrinks.
     call_state: Mutex<Reservation>,
 }
 
@@ -46,11 +48,9 @@ impl Connection {
     pub fn new(peer: SocketAddr, server: &ServerState) -> Arc<Self> {
         let ServerState { table, limits, metrics, shutdown } = server;
         let allowance = limits.allowance();
-        let game = GameService {
-            table: Arc::clone(table),
-            allowance: Arc::clone(&allowance),
-            moves_sent: metrics.moves_sent.clone(),
-        };
+        let moves_sent = metrics.moves_sent.clone();
+        let game =
+            GameService::for_connection(Arc::clone(table), Arc::clone(&allowance), moves_sent);
         let foreground = TaskTracker::new();
         let health = Health { shutdown: shutdown.clone(), other_calls: foreground.clone() };
         Arc::new(Self {
@@ -62,6 +62,7 @@ impl Connection {
             small_calls_account: limits.budget.account(Purpose::SmallCalls),
             scheduler: Scheduler::new(),
             router: Router::new(game, health),
+            streams: TaskTracker::new(),
             foreground,
             background: TaskTracker::new(),
             call_state: Mutex::new(limits.budget.account(Purpose::SmallCalls).empty_reservation()),
@@ -79,7 +80,11 @@ impl Connection {
         self.foreground.len() + self.background.len()
     }
 
-    /// Whether it keeps room for far more calls than it has, so that a new one would cost less.
+    pub fn open_streams(&self) -> usize {
+        self.streams.len()
+    }
+
+    /// Whether it keeps state for far more calls than it has, so that a new one would cost less.
     pub fn is_oversized(&self) -> bool {
         let kept = self.call_state.lock().expect("nothing panics under this lock").bytes();
         kept > CONNECTION_BYTES && kept > 8 * self.open_calls() * CALL_STATE_BYTES

@@ -37,7 +37,7 @@ use crate::service::Error;
 /// Decoding a longer or a compressed request takes too long for a call to run inline.
 const MAX_INLINE_BYTES: usize = 128;
 /// Padding can make gzip cost far more for each byte than its output would suggest. Up to this
-/// size, the worst of it fits in a turn.
+/// size, the worst of it fits in a slice.
 const MAX_LIGHT_GZIP_BYTES: usize = 1 << 10;
 /// About what the largest requests take to decode. None is counted as short, since it may turn out
 /// to be a batch that takes seconds.
@@ -174,49 +174,39 @@ impl<T: Translate> Call<T> {
     async fn decode(&self, request: Payload, ticket: &Ticket) -> Result<Bytes> {
         let Self { translator, rpc, .. } = *self;
         let Payload { bytes: mut message, is_gzipped } = request;
-        let decoding = |is_heavy, result_bytes| match is_heavy {
-            true => Work { time: DECODING_TIME, result_bytes },
-            false => Work::LIGHT,
+        let decoding = |is_heavy, input_bytes, result_bytes| match is_heavy {
+            true => Work::Heavy { time: DECODING_TIME, input_bytes, result_bytes },
+            false => Work::Light,
         };
         if is_gzipped {
-            let work = decoding(message.len() > MAX_LIGHT_GZIP_BYTES, estimates::GUNZIP_BYTES);
-            message =
-                self.translate(ticket, work, message, move |it| gunzip(&it, translator)).await?;
+            let length = message.len();
+            let work = decoding(length > MAX_LIGHT_GZIP_BYTES, length, estimates::GUNZIP_BYTES);
+            message = ticket.run(work, move || gunzip(&message, translator)).await??;
         }
-        let work = decoding(translator.is_heavy(message.len()), 2 * message.len());
-        self.translate(ticket, work, message, move |it| Ok(translator.decode(rpc, it)?)).await
+        let length = message.len();
+        let work = decoding(translator.is_heavy(length), length, 2 * length);
+        Ok(ticket.run(work, move || translator.decode(rpc, message)).await??)
     }
 
     /// Step 4: encodes the one response.
     async fn respond(&self, mut responses: Responses, ticket: Arc<Ticket>) -> Result<Bytes> {
         let Self { translator, rpc, .. } = *self;
-        let response = responses.try_next().await?.unwrap_or_default();
+        let mut response = responses.try_next().await?.unwrap_or_default();
         // This frees the encoder's buffers, which the budget does not know of.
         drop(responses);
-        // It is too late to admit a light call now, but its answer is never large. A heavy one
-        // asks for no more time, and so stays in its lane.
+        // A call that has been light so far is encoded here. Its answer has a few kilobytes at
+        // most, and the pool might refuse the call now that its work is done.
         let work = match translator.is_heavy(response.len()) && ticket.is_admitted() {
-            true => Work { result_bytes: estimates::json_bytes(response.len()), ..Work::LIGHT },
-            false => Work::LIGHT,
+            true => Work::Heavy {
+                // Asking for no time keeps the call in its lane.
+                time: Duration::ZERO,
+                input_bytes: response.len(),
+                result_bytes: estimates::json_bytes(response.len()),
+            },
+            false => Work::Light,
         };
-        let encode = move |mut whole| Ok(translator.encode(rpc, &mut whole));
-        let response = self.translate(&ticket, work, response, encode).await?;
+        let response = ticket.run(work, move || translator.encode(rpc, &mut response)).await?;
         self.permit.add_unwritten(response.len())?;
         Ok(response)
-    }
-
-    /// Runs `step` on `message`, and pays for the message while it waits for the pool.
-    async fn translate(
-        &self,
-        ticket: &Ticket,
-        work: Work,
-        message: Bytes,
-        step: impl FnOnce(Bytes) -> Result<Bytes> + Send + 'static,
-    ) -> Result<Bytes> {
-        if work == Work::LIGHT {
-            return step(message);
-        }
-        let _queued = self.connection.allowance.account.reserve(message.len())?;
-        ticket.run(work, move || step(message)).await?
     }
 }

@@ -69,7 +69,8 @@ impl Permit {
         memory.grow_to(RESPONSE_OVERHEAD_BYTES + *unwritten)
     }
 
-    pub async fn has_room(&self) {
+    /// Completes when so little is unwritten that a stream may go on.
+    pub async fn wait_for_reader(&self) {
         while self.usage().unwritten >= MAX_UNWRITTEN_BYTES {
             self.chunk_written.notified().await;
         }

@@ -22,6 +22,7 @@ impl<T: Translate> Call<T> {
     pub(super) fn stream(self, input: Input<impl Requests>) -> impl Future<Output = Reply> {
         let (sender, mut parts) = mpsc::unbounded_channel();
         let permit = Some(Arc::clone(&self.permit));
+        let streams = self.connection.streams.clone();
         let mut call = Box::pin(self.send_all(input, sender));
         async move {
             let first = tokio::select! {
@@ -30,7 +31,7 @@ impl<T: Translate> Call<T> {
                 first = parts.recv() => {
                     // hyper does not poll a body that nobody reads, so a deadline inside one would
                     // never fire. In a task of its own, it does.
-                    tokio::spawn(call);
+                    streams.spawn(call);
                     first
                 }
             };
@@ -92,7 +93,7 @@ impl<T: Translate> Call<T> {
         while let Some(mut messages) = responses.try_next().await? {
             while !messages.is_empty() {
                 self.send(self.translator.encode(self.rpc, &mut messages), parts)?;
-                self.permit.has_room().await;
+                self.permit.wait_for_reader().await;
             }
         }
         Ok(())

@@ -83,6 +83,7 @@ impl Metrics {
             self.gauge(name, help, move || read(&limits) as f64)
         };
         gauge("open_games", "Games that have a slot.", |it| it.open_games())?;
+        gauge("heavy_calls", "Heavy calls, admitted and unfinished.", |it| it.heavy_calls())?;
         gauge("held_bytes", "The reserved part of the budget.", |it| it.budget.reserved())?;
         gauge("max_memory_bytes", "The budget.", |it| it.budget.limit)
     }

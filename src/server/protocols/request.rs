@@ -1,6 +1,7 @@
 //! The way in: cuts a request's body into messages, within the memory budget.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use tonic::{Result, Status};
 
 use super::protocol::{Framing, header_text};
 use super::{plain, query, timeout};
-use crate::limits::Reservation;
+use crate::limits::{Allowance, Reservation};
 use crate::server::call::{Connection, Input, Payload};
 use crate::server::envelope::{self, PREFIX_BYTES};
 use crate::server::rpc::Rpc;
@@ -71,6 +72,7 @@ pub fn open<B: RequestBody>(
         is_gzip,
         buffer: BytesMut::new(),
         base64: Vec::new(),
+        allowance: Arc::clone(&connection.allowance),
         memory: connection.allowance.account.empty_reservation(),
         is_stream,
         stall_timeout: 2 * keepalive,
@@ -98,6 +100,7 @@ pub struct Reader<B> {
     buffer: BytesMut,
     /// The characters of a base64 body that do not make a group of four yet.
     base64: Vec<u8>,
+    allowance: Arc<Allowance>,
     memory: Reservation,
     is_stream: bool,
     stall_timeout: Duration,
@@ -148,7 +151,8 @@ impl<B> Reader<B> {
         } else {
             self.buffer.extend_from_slice(bytes);
         }
-        Ok(self.memory.grow_to(self.buffer.capacity().saturating_sub(FREE_BYTES))?)
+        let bytes = self.buffer.capacity().saturating_sub(FREE_BYTES);
+        Ok(self.allowance.hold_request(&mut self.memory, bytes)?)
     }
 
     /// The next envelope's message, if it is whole. One that is too large fails as soon as that

@@ -9,39 +9,48 @@ use tokio_rustls::rustls::RootCertStore;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::{TrustAnchor, UnixTime};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
-use tokio_rustls::rustls::server::danger::ClientCertVerifier;
-use x509_cert::Certificate;
 use x509_cert::der::Decode;
+use x509_cert::ext::pkix::{AuthorityKeyIdentifier, SubjectKeyIdentifier};
+use x509_cert::{Certificate, TbsCertificate};
 
-use super::revocation::Lists;
+use super::issuer::Issuer;
+use super::revocation::Revoked;
+use super::verifier::{UnlessRevoked, Verifier};
 use crate::pem::PemFile;
 
 /// When a certificate is valid. The parser is stricter than rustls, so that may be unknown.
 pub type Validity = Option<RangeInclusive<SystemTime>>;
 
-pub type Verifier = Arc<dyn ClientCertVerifier>;
-
-const BAD_LIST: &str = "revocation list, or one older than version 2, which has a CRL number";
-
 pub struct Authorities {
     pub trusted: Vec<(TrustAnchor<'static>, Validity)>,
-    lists: Lists,
+    revoked: Arc<Revoked>,
     /// The last verifier, with which of the authorities were valid when it was made.
     cached: Mutex<Option<(Vec<bool>, Verifier)>>,
 }
 
 impl Authorities {
     pub fn new(file: &PemFile) -> anyhow::Result<Self> {
-        let (certificates, ders) = (file.certificates()?, file.revocation_lists()?);
-        let roots = file.roots(ders.len())?;
-        let lists = Lists::parse(&ders).with_context(|| file.invalid(BAD_LIST))?;
-        // rustls takes each of these for a root, and so looks for none of them in any list.
-        let revoked = lists.apply_to(&certificates).context(file.invalid("revocation list"))?;
-        let kept = (0..certificates.len()).filter(|&index| !revoked[index]);
-        let trusted =
-            kept.map(|at| (roots.roots[at].clone(), validity(&certificates[at]))).collect();
-        build(roots, &lists).with_context(|| file.invalid(BAD_LIST))?;
-        Ok(Self { trusted, lists, cached: Mutex::new(None) })
+        let (certificates, lists) = (file.certificates()?, file.revocation_lists()?);
+        let roots = file.roots(lists.len())?.roots;
+        let mut trusted: Vec<_> =
+            roots.into_iter().zip(certificates.iter().map(|der| validity(der))).collect();
+        if lists.is_empty() {
+            return Ok(Self { trusted, revoked: Arc::default(), cached: Mutex::new(None) });
+        }
+
+        let parse = |der: &[u8]| Certificate::from_der(der).map(|it| it.tbs_certificate().clone());
+        let all: Result<Vec<_>, _> = certificates.iter().map(|der| parse(der)).collect();
+        let all = all.with_context(|| file.invalid("certificate"))?;
+        let revoked =
+            Revoked::new(&lists, &all).with_context(|| file.invalid("revocation list"))?;
+        // A client need not send an authority that is in the file, so a revoked one is dropped here.
+        let shut_out = revoked_or_below(&all, &revoked);
+        for authority in &shut_out {
+            tracing::warn!(name = %authority.subject(), "an authority for clients is revoked");
+        }
+        let kept = trusted.into_iter().zip(&all).filter(|(_, it)| !shut_out.contains(it));
+        trusted = kept.map(|(authority, _)| authority).collect();
+        Ok(Self { trusted, revoked: revoked.into(), cached: Mutex::new(None) })
     }
 
     /// rustls checks no date of an authority, so this has only those that are valid now.
@@ -53,20 +62,43 @@ impl Authorities {
         }
         let kept = self.trusted.iter().zip(&valid).filter(|&(_, &is_valid)| is_valid);
         let roots = kept.map(|((root, _), _)| root.clone()).collect();
-        let verifier =
-            build(roots, &self.lists).context("no authority for clients is valid now")?;
+        let inner = build(roots).context("no authority for clients is valid now")?;
+        let verifier: Verifier =
+            Arc::new(UnlessRevoked { inner, revoked: Arc::clone(&self.revoked) });
         *cached = Some((valid, Arc::clone(&verifier)));
         Ok(verifier)
     }
 }
 
-fn build(roots: RootCertStore, lists: &Lists) -> anyhow::Result<Verifier> {
+fn build(roots: RootCertStore) -> anyhow::Result<Verifier> {
     let provider = aws_lc_rs::default_provider().into();
-    let builder = WebPkiClientVerifier::builder_with_provider(roots.into(), provider)
-        .with_crls(lists.ders())
-        // An authority that has revoked nobody need have no list.
-        .allow_unknown_revocation_status();
-    Ok(builder.build()?)
+    Ok(WebPkiClientVerifier::builder_with_provider(roots.into(), provider).build()?)
+}
+
+/// Those of `all` that are revoked, or descend from one that is.
+fn revoked_or_below<'a>(all: &'a [TbsCertificate], revoked: &Revoked) -> Vec<&'a TbsCertificate> {
+    let is_revoked =
+        |it: &&TbsCertificate| revoked.has(Issuer::new(it.issuer()), it.serial_number().as_bytes());
+    let mut found: Vec<_> = all.iter().filter(is_revoked).collect();
+    while let Some(descendant) = all
+        .iter()
+        .find(|it| !found.contains(it) && found.iter().any(|parent| may_have_issued(parent, it)))
+    {
+        found.push(descendant);
+    }
+    found
+}
+
+/// A revoked authority's successor often has its name. Only key identifiers tell the two apart.
+fn may_have_issued(parent: &TbsCertificate, child: &TbsCertificate) -> bool {
+    let has_other_key = match (parent.get_extension(), child.get_extension()) {
+        (
+            Ok(Some((_, SubjectKeyIdentifier(key)))),
+            Ok(Some((_, AuthorityKeyIdentifier { key_identifier: Some(signer), .. }))),
+        ) => key != signer,
+        _ => false,
+    };
+    parent.subject() == child.issuer() && !has_other_key
 }
 
 pub fn validity(certificate: &[u8]) -> Validity {

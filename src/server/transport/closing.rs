@@ -11,8 +11,8 @@ use super::session::Session;
 use crate::server::shutdown::Phase;
 use crate::throttle::warn_rarely;
 
-/// How often a connection looks at what no event tells it of: its size, and its client's trust.
-pub const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// How often a connection checks whether it should drain to give memory back.
+const MEMORY_POLL: Duration = Duration::from_secs(1);
 /// How long a client that cannot be told of a close has for a request that is on its way.
 const LAST_CALL: Duration = Duration::from_millis(250);
 /// How long a client has to read that its calls were cut off.
@@ -25,7 +25,7 @@ pub async fn drain(session: &Session, max_age: Duration) {
     let connection = &session.connection;
     let wastes_memory = async {
         while !(connection.allowance.account.budget.is_half_spent() && connection.is_oversized()) {
-            sleep(LOOK_EVERY).await;
+            sleep(MEMORY_POLL).await;
         }
     };
     tokio::select! {

@@ -8,7 +8,7 @@ use socket2::{Domain, SockRef, Socket, Type};
 
 use crate::throttle::warn_rarely;
 
-/// Room for every client of a neighbouring replica to arrive at once.
+/// Enough for every client of a neighbouring replica to arrive at once.
 const BACKLOG: u16 = 4096;
 const BACK_OFF: Duration = Duration::from_millis(50);
 

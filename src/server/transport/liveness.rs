@@ -1,21 +1,25 @@
-//! Tells a dead or frozen client from a quiet or slow one, by `--keepalive`.
+//! Tells a client that is dead, frozen or gone from a quiet or slow one.
 //!
-//! hyper sends an HTTP/2 client a PING when it has been quiet for that long. HTTP/1 has no PING, and
-//! none gets through a full socket, so there the kernel decides, by TCP keepalive and
+//! hyper sends an HTTP/2 client a PING when it has been quiet for `--keepalive`. HTTP/1 has no PING,
+//! and none gets through a full socket, so there the kernel decides, by TCP keepalive and
 //! `TCP_USER_TIMEOUT`.
 
 use std::io;
 use std::time::Duration;
 
 use socket2::{SockRef, TcpKeepalive};
+use tokio::time::sleep;
 
-use super::session::Session;
+use super::socket::Handle;
 use crate::server::silence;
 
 /// How long a connection may wait for a client that the kernel finds alive. An idle HTTP/1 one
 /// cannot be told of a close, so the proxy in front must close first. Most do after a minute or
 /// two, and Google Cloud's after ten.
 pub const IDLE_TIMEOUT: Duration = Duration::from_secs(620);
+/// How long an HTTP/1 client that has closed its sending side may still get its answer, as a probe
+/// with `nc -N` expects to.
+const HALF_CLOSE_GRACE: Duration = Duration::from_millis(250);
 
 /// Has the kernel watch a new connection.
 pub fn watch(socket: SockRef<'_>, keepalive: Duration) -> io::Result<()> {
@@ -41,11 +45,18 @@ fn set_user_timeout(_socket: SockRef<'_>, _timeout: Duration) {
 
 /// Completes when a client is dead or frozen. A live one would have begun its first request, or
 /// answered a PING.
-pub async fn falls_silent(session: &Session) {
+pub async fn falls_silent(socket: &Handle, keepalive: Duration, is_http1: impl Fn() -> bool) {
     loop {
-        silence::lasts(2 * session.keepalive, || session.socket.take_activity()).await;
-        if !session.is_http1() && !session.socket.is_full() {
+        silence::lasts(2 * keepalive, || socket.take_activity()).await;
+        if !is_http1() && !socket.is_full() {
             return;
         }
     }
+}
+
+/// Completes when an HTTP/1 client that waits for a response has left. Until the server writes, a
+/// close looks just like a half-close, so both count, as they do in Go's net/http and in nginx.
+pub async fn leaves(socket: &Handle) {
+    socket.read_closed().await;
+    sleep(HALF_CLOSE_GRACE).await;
 }

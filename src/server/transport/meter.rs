@@ -62,7 +62,7 @@ impl<R: AsyncRead + Unpin> AsyncRead for Metered<R> {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let Self { reader, meter } = &mut *self;
-        let affordable = meter.budget.room() / MEMORY_PER_BYTE;
+        let affordable = meter.budget.left_for_refusals() / MEMORY_PER_BYTE;
         let burst = affordable.clamp(SMALLEST_BURST_BYTES, LARGEST_BURST_BYTES);
         let allowed = burst.saturating_sub(meter.burst.load(Relaxed));
         if allowed == 0 {

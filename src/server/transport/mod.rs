@@ -7,6 +7,7 @@
 mod authorities;
 mod closing;
 mod http;
+mod issuer;
 mod listener;
 mod liveness;
 mod meter;
@@ -17,6 +18,7 @@ mod session;
 mod socket;
 mod tls;
 mod upload;
+mod verifier;
 mod workers;
 
 pub use self::listener::{Listener, bind};

@@ -1,102 +1,79 @@
 //! The revocation lists in the file of the clients' authorities (RFC 5280, section 5).
 //!
-//! rustls checks a list's signature only during a handshake, where a bad one locks out every client
-//! of that authority. So the lists are checked here, when the file is read.
+//! rustls passes over a list in silence if its issuer or its scope is not spelt as in the
+//! certificate, so it gets none. Here a list is only a set of serial numbers under a name. Its
+//! signature is not checked, since it comes from the same file as the authorities themselves.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, ensure};
-use tokio_rustls::rustls::crypto::aws_lc_rs;
-use tokio_rustls::rustls::pki_types::{CertificateDer, CertificateRevocationListDer};
-use webpki::RawPublicKeyEntity;
-use x509_cert::crl::{CertificateList, RevokedCert, TbsCertList};
-use x509_cert::der::oid::AssociatedOid;
-use x509_cert::der::{self, AnyRef, Decode, Encode};
-use x509_cert::ext::pkix::{CrlNumber, IssuingDistributionPoint};
-use x509_cert::{Certificate, TbsCertificate};
+use tokio_rustls::rustls::pki_types::CertificateRevocationListDer;
+use x509_cert::TbsCertificate;
+use x509_cert::crl::{CertificateList, TbsCertList};
+use x509_cert::der::Decode;
+use x509_cert::der::oid::db::rfc5280::{ID_CE_CERTIFICATE_ISSUER, ID_CE_CRL_NUMBER};
+use x509_cert::ext::Extension;
 
-type Der = CertificateRevocationListDer<'static>;
+use super::issuer::Issuer;
 
-/// Each authority's newest list. rustls would read only its first, and an operator may append one.
-pub struct Lists(Vec<(CertificateList, Der)>);
+/// The revoked certificates, each by its issuer and its serial number.
+#[derive(Debug, Default)]
+pub struct Revoked(HashSet<(Issuer, Vec<u8>)>);
 
-impl Lists {
-    pub fn parse(ders: &[Der]) -> der::Result<Self> {
-        let parse = |der: &Der| Ok((CertificateList::from_der(der)?, der.clone()));
-        let mut lists = ders.iter().map(parse).collect::<der::Result<Vec<_>>>()?;
+impl Revoked {
+    pub fn new(
+        lists: &[CertificateRevocationListDer<'_>],
+        authorities: &[TbsCertificate],
+    ) -> anyhow::Result<Self> {
+        let parse = |der: &[u8]| CertificateList::from_der(der).map(|list| list.tbs_cert_list);
+        let mut lists = (lists.iter().map(|der| parse(der)).collect::<Result<Vec<_>, _>>())
+            .context("it is damaged, or of version 1; give it a CRL number to make it version 2")?;
         // In DER, an integer's length comes before its digits, so the bytes sort as it does.
-        lists.sort_by_cached_key(|(list, _)| {
-            Reverse((
-                list.tbs_cert_list.this_update.to_unix_duration(),
-                extension::<CrlNumber>(list),
-            ))
-        });
-        // An authority may split its list into several scopes.
-        let mut scopes = HashSet::new();
-        lists.retain(|(list, _)| {
-            let issuer = list.tbs_cert_list.issuer.to_string();
-            scopes.insert((issuer, extension::<IssuingDistributionPoint>(list)))
-        });
-        Ok(Self(lists))
-    }
+        let age = |list: &TbsCertList| {
+            Reverse((list.this_update.to_unix_duration(), number_and_scope(list).0))
+        };
+        lists.sort_by_cached_key(age);
 
-    pub fn ders(&self) -> impl Iterator<Item = Der> {
-        self.0.iter().map(|(_, der)| der.clone())
-    }
-
-    /// Says of each of `authorities` whether it is revoked, or descends from one that is. Fails if
-    /// a list cannot be applied.
-    pub fn apply_to(&self, authorities: &[CertificateDer<'_>]) -> anyhow::Result<Vec<bool>> {
-        if self.0.is_empty() {
-            return Ok(vec![false; authorities.len()]);
-        }
-        let parse = |der: &_| Ok(Certificate::from_der(der)?.tbs_certificate().clone());
-        let all: der::Result<Vec<_>> = authorities.iter().map(|der| parse(der.as_ref())).collect();
-        let all = all.context("an authority beside it cannot be read")?;
-        let mut revoked = Vec::new();
-        for (list, _) in &self.0 {
-            let TbsCertList { issuer, revoked_certificates, .. } = &list.tbs_cert_list;
-            check_signature(list, &all).with_context(|| format!("the list of {issuer}"))?;
-            for RevokedCert { serial_number, .. } in revoked_certificates.iter().flatten() {
-                let issued = all.iter().filter(|it| it.issuer() == issuer);
-                revoked.extend(issued.filter(|it| it.serial_number() == serial_number));
+        let (mut revoked, mut newest) = (HashSet::new(), HashMap::new());
+        for list in &lists {
+            let issuer = Issuer::new(&list.issuer);
+            let scope = (list.issuer.to_string(), number_and_scope(list).1);
+            let is_newest = *newest.entry(scope).or_insert(age(list)) == age(list);
+            // Where two authorities have this name, the newer list may be the other one's.
+            let named = authorities.iter().filter(|it| Issuer::new(it.subject()) == issuer);
+            if !is_newest && named.count() < 2 {
+                continue;
+            }
+            for entry in list.revoked_certificates.iter().flatten() {
+                let mut extensions = entry.crl_entry_extensions.iter().flatten();
+                ensure!(
+                    extensions.all(|it| it.extn_id != ID_CE_CERTIFICATE_ISSUER),
+                    "the list of {} is indirect: it names another authority's certificates",
+                    list.issuer
+                );
+                revoked.insert((issuer.clone(), entry.serial_number.as_bytes().to_vec()));
             }
         }
-        while let Some(descendant) = all.iter().find(|it| {
-            !revoked.contains(it) && revoked.iter().any(|parent| parent.subject() == it.issuer())
-        }) {
-            revoked.push(descendant);
-        }
-        for authority in &revoked {
-            tracing::warn!(name = %authority.subject(), "an authority for clients is revoked");
-        }
-        Ok(all.iter().map(|it| revoked.contains(&it)).collect())
+        Ok(Self(revoked))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn has(&self, issuer: Issuer, serial_number: &[u8]) -> bool {
+        self.0.contains(&(issuer, serial_number.to_vec()))
     }
 }
 
-/// rustls matches a list to an authority by name alone, so each of that name must have signed it.
-fn check_signature(list: &CertificateList, authorities: &[TbsCertificate]) -> anyhow::Result<()> {
-    let id = list.signature_algorithm.to_der()?;
-    let id = AnyRef::from_der(&id)?.value();
-    let known = aws_lc_rs::default_provider().signature_verification_algorithms.all;
-    let algorithms: Vec<_> =
-        known.iter().filter(|known| *known.signature_alg_id() == *id).collect();
-    ensure!(!algorithms.is_empty(), "its algorithm is one that is not accepted, such as SHA-1");
-
-    let (signed, signature) = (list.tbs_cert_list.to_der()?, list.signature.raw_bytes());
-    for authority in authorities.iter().filter(|it| *it.subject() == list.tbs_cert_list.issuer) {
-        let key = authority.subject_public_key_info().to_der()?.into();
-        let key = RawPublicKeyEntity::try_from(&key)?;
-        let signs =
-            algorithms.iter().any(|&&it| key.verify_signature(it, &signed, signature).is_ok());
-        ensure!(signs, "an authority of that name did not sign it; no two may have one name");
-    }
-    Ok(())
-}
-
-/// The DER of one of a list's extensions.
-fn extension<E: AssociatedOid>(list: &CertificateList) -> Option<Vec<u8>> {
-    let mut extensions = list.tbs_cert_list.crl_extensions.iter().flatten();
-    extensions.find(|it| it.extn_id == E::OID).map(|it| it.extn_value.as_bytes().to_vec())
+/// A list's CRL number, and its other extensions. Those name its key, and say which part of the
+/// whole it is, or that it is a delta. So it replaces only an older list that has the same ones.
+fn number_and_scope(list: &TbsCertList) -> (Vec<Vec<u8>>, Vec<Vec<u8>>) {
+    let extensions = list.crl_extensions.iter().flatten();
+    let (number, scope) = extensions.partition(|it| it.extn_id == ID_CE_CRL_NUMBER);
+    let values = |extensions: Vec<&Extension>| {
+        extensions.iter().map(|it| it.extn_value.as_bytes().to_vec()).collect()
+    };
+    (values(number), values(scope))
 }

@@ -41,7 +41,7 @@ pub struct Transport {
 
 impl Transport {
     pub fn new(settings: Settings, tls: Option<Arc<Tls>>, server: ServerState) -> Arc<Self> {
-        let (protocols, http) = (Protocols::new(&settings), http::configure(settings.keepalive));
+        let (protocols, http) = (Protocols::new(&settings), http::configure(&settings));
         Arc::new(Self { server, settings, connections: TaskTracker::new(), protocols, http, tls })
     }
 
@@ -72,7 +72,7 @@ impl Transport {
         peer.set_ip(peer.ip().to_canonical());
         liveness::watch((&socket).into(), keepalive)?;
         let socket = Socket::new(socket)?;
-        let session = Session::new(Connection::new(peer, &self.server), &socket, keepalive);
+        let session = Session::new(Connection::new(peer, &self.server), &socket, &self.settings);
         let orderly = async {
             let outcome = self.speak(socket, &session).await;
             if let Some(error) = outcome.as_ref().err().filter(|error| !has_left(&***error)) {
@@ -84,7 +84,7 @@ impl Transport {
             biased;
             () = orderly => {}
             () = session.socket.reset() => {}
-            () = liveness::falls_silent(&session) => debug!(%peer, "a client fell silent"),
+            () = liveness::falls_silent(&session.socket, keepalive, || session.is_http1()) => debug!(%peer, "a client fell silent"),
             () = closing::cut_off(&session, shutdown_grace) => {}
         }
         Ok(())
@@ -134,7 +134,7 @@ impl Transport {
     async fn secure(&self, mut socket: Socket) -> Result<Option<Stream>, BoxError> {
         let Some(first_byte) = socket.first_byte().await? else { return Ok(None) };
         let Some(tls) = &self.tls else { return Ok(Some(Either::Left(socket))) };
-        // Boxed, so that a connection does not keep room for its handshake.
+        // Boxed, so that a connection does not keep the memory of its handshake.
         let secured = Box::pin(tls.handshake(socket, first_byte, self.settings.keepalive)).await;
         let secured = secured.map_err(|error| {
             self.server.metrics.failed_handshakes.inc();

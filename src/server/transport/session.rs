@@ -14,11 +14,14 @@ use super::socket::{Handle, Socket};
 use super::upload::Upload;
 use crate::server::call::Connection;
 use crate::server::protocols::{Protocols, ResponseBody};
+use crate::server::settings::Settings;
+use crate::throttle::warn_rarely;
 
 pub struct Session {
     pub connection: Arc<Connection>,
     pub socket: Arc<Handle>,
-    pub keepalive: Duration,
+    keepalive: Duration,
+    max_calls: usize,
     /// Fires when the client's certificate is trusted no longer.
     pub distrusted: CancellationToken,
     /// That of the first request.
@@ -28,11 +31,12 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(connection: Arc<Connection>, socket: &Socket, keepalive: Duration) -> Arc<Self> {
+    pub fn new(connection: Arc<Connection>, socket: &Socket, settings: &Settings) -> Arc<Self> {
         Arc::new(Self {
             connection,
             socket: Arc::clone(&socket.handle),
-            keepalive,
+            keepalive: settings.keepalive,
+            max_calls: settings.max_calls_per_connection as usize,
             distrusted: CancellationToken::new(),
             version: OnceLock::new(),
             may_still_send: AtomicBool::new(false),
@@ -57,15 +61,38 @@ impl Session {
             .then(|| protocols.respond(Request::from_parts(head, upload), &self.connection));
         let session = Arc::clone(self);
         async move {
-            let Ok(mut response) = response.ok_or(h2::Reason::REFUSED_STREAM)?.await;
+            let response = response.ok_or(h2::Reason::REFUSED_STREAM)?;
+            // On HTTP/2 a client cancels a call with RST_STREAM, and hyper then drops this future.
+            // Boxed, so that such a call does not carry the watch.
+            let leaves = async { Box::pin(liveness::leaves(&session.socket)).await };
+            let mut response = tokio::select! {
+                biased;
+                Ok(response) = response => response,
+                () = leaves, if version < Version::HTTP_2 => return Err(h2::Reason::CANCEL.into()),
+            };
             let has_ended = leftover.take(response.body().has_permit()).await;
             if response.body().is_stream() {
                 liveness::watch_closely(session.socket.options(), session.keepalive);
+                session.warn_if_full();
             }
             if version < Version::HTTP_2 {
                 session.mark_if_last(&mut response, version, has_ended);
             }
             Ok(response)
+        }
+    }
+
+    /// A client that has all the calls that it may have queues its next one, and tells nobody. If
+    /// those are streams, it may wait for hours.
+    fn warn_if_full(&self) {
+        let (limit, peer) = (self.max_calls, self.connection.peer);
+        if self.is_http2() && self.connection.open_streams() >= limit {
+            warn_rarely!(
+                limit,
+                %peer,
+                "open games fill a connection, so its next calls wait: \
+                 --max-calls-per-connection is reached"
+            );
         }
     }
 

@@ -8,11 +8,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+
+/// While input lies unread, a socket is always ready, so a close behind it has to be polled for.
+const POLL_FOR_CLOSE: Duration = Duration::from_millis(250);
 
 /// What TLS or hyper reads and writes.
 pub struct Socket {
@@ -122,6 +126,13 @@ impl Handle {
     /// Completes when the client has answered a write with a reset, and so has surely left.
     pub async fn reset(&self) {
         let _ = self.writer.ready(Interest::ERROR).await;
+    }
+
+    /// Completes when the client has closed its sending side, even behind bytes that are unread.
+    pub async fn read_closed(&self) {
+        while self.writer.ready(Interest::READABLE).await.is_ok_and(|it| !it.is_read_closed()) {
+            tokio::time::sleep(POLL_FOR_CLOSE).await;
+        }
     }
 
     pub fn shut_down(&self) -> io::Result<()> {

@@ -19,10 +19,10 @@ use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tokio_rustls::server::TlsStream;
 use tracing::{info, warn};
 
-use super::authorities::{Authorities, Validity, Verifier, is_now, validity};
-use super::closing::LOOK_EVERY;
+use super::authorities::{Authorities, Validity, is_now, validity};
 use super::http::SEND_BUFFER;
 use super::socket::Socket;
+use super::verifier::Verifier;
 use crate::pem::PemFile;
 use crate::server::settings::Settings;
 use crate::server::silence;
@@ -30,6 +30,8 @@ use crate::thread;
 
 /// Contents are compared, since a swapped symlink may change neither a time nor a name.
 const POLL: Duration = Duration::from_secs(2);
+/// How often a connection checks whether its client's certificate has been revoked or has expired.
+const TRUST_POLL: Duration = Duration::from_secs(1);
 const REMIND: Duration = Duration::from_secs(60 * 60);
 
 const USE_HTTPS: &[u8] = b"HTTP/1.1 400 Bad Request\r\ncontent-type: text/plain\r\n\
@@ -107,7 +109,7 @@ impl Tls {
         let dates: Vec<_> = chain.iter().map(|certificate| validity(certificate)).collect();
         let mut judged: Option<(Verifier, usize)> = None;
         loop {
-            sleep(LOOK_EVERY).await;
+            sleep(TRUST_POLL).await;
             let Admits::Only(authorities) = &self.in_use.borrow().admits else { continue };
             let Ok(verifier) = authorities.verifier() else { return anyhow!("no valid authority") };
             let valid = dates.iter().filter(|dates| is_now(dates)).count();

@@ -1,7 +1,7 @@
 //! One single-threaded runtime for each thread, with each connection staying on one.
 //!
 //! A connection and its calls then never wake or lock each other across threads. The price
-//! is that a connection gets one core at most, so heavy work must leave it or take turns.
+//! is that a connection gets one core at most, so heavy work must leave it or run in slices.
 
 use std::io;
 
@@ -34,7 +34,7 @@ impl Workers {
 impl Worker {
     fn start() -> io::Result<Self> {
         let runtime = runtime::Builder::new_current_thread()
-            // Tasks here are short or take turns, so tokio need not poll for I/O after every 61.
+            // Tasks here are short or run in slices, so tokio need not poll for I/O after every 61.
             .event_interval(255)
             .enable_all()
             .build()?;
