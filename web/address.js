@@ -5,9 +5,10 @@ import { againstComputer, DEFAULTS } from "./setup.js";
 /** @import { Game } from "./game.js" */
 
 /**
- * What one entry of the browser's history holds. The `hidden` takes are those of a game whose
- * later moves stay out of the `url`: Back and a reload find them, and whoever gets the link does not.
- * @typedef {{ url: string, hidden: string | null }} Address
+ * What one entry of the browser's history holds. Back and a reload find its `state`, and whoever
+ * gets the link does not. That has the takes that Play again keeps, and all the takes of a game
+ * whose later ones are hidden.
+ * @typedef {{ url: string, state: { given: string, hidden: string | null } }} Address
  */
 
 /** Safari 16 refuses over 100 changes of the address in 30 seconds. These two allow 80. */
@@ -24,24 +25,29 @@ let pending;
 
 export function readAddress() {
   const query = new URLSearchParams(`${location.search}&${location.hash.slice(1)}`);
-  if (history.state) query.set("takes", history.state);
+  if (history.state?.hidden) query.set("takes", history.state.hidden);
   const isNewVisitor = !PARAMETERS.some((name) => query.has(name));
   return isNewVisitor ? new URLSearchParams(againstComputer()) : query;
+}
+
+/** The takes that Play again keeps, if this tab has been here before. @returns {string | undefined} */
+export function readGiven() {
+  return history.state?.given;
 }
 
 /**
  * The game itself is always spelt out, so that a link outlives a change of defaults.
  * @param {Game} game
  */
-export function addressOf({ setup, line, at, from, reach, isRunning, hasHints }) {
+export function addressOf({ setup, line, given, at, reach, isRunning, hasHints }) {
   const query = new URLSearchParams(setup);
   const takes = line.written(reach);
   const fragment = takes.length > LONGEST_TAKES ? `#takes=${takes}` : "";
   if (takes && !fragment) query.set("takes", takes);
-  query.set("from", `${from}`);
   if (!isRunning || at < line.length) query.set("move", `${at}`);
   if (!hasHints) query.set("hints", "off");
-  return { url: `?${query}${fragment}`, hidden: reach < line.length ? line.written() : null };
+  const state = { given: given.written(), hidden: reach < line.length ? line.written() : null };
+  return { url: `?${query}${fragment}`, state };
 }
 
 /** @param {Address} address */
@@ -63,8 +69,11 @@ export function pushAddress(address) {
 }
 
 /** @param {Address} address */
-function isCurrent({ url, hidden }) {
-  return url === location.search + location.hash && hidden === history.state;
+function isCurrent({ url, state }) {
+  const { given, hidden } = history.state ?? {};
+  return (
+    url === location.search + location.hash && given === state.given && hidden === state.hidden
+  );
 }
 
 function flush() {
@@ -74,11 +83,11 @@ function flush() {
 }
 
 /** @param {"pushState" | "replaceState"} method @param {Address} address */
-function change(method, { url, hidden }) {
+function change(method, { url, state }) {
   const now = performance.now();
   due = Math.min(Math.max(due, now - BURST * GAP_MS), now) + GAP_MS;
   try {
-    history[method](hidden, "", url);
+    history[method](state, "", url);
   } catch (error) {
     // Dozens of new games in a row can still pass the limit. The game goes on without its address.
     if (!(error instanceof DOMException)) throw error;

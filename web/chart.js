@@ -56,7 +56,9 @@ export function moveUnder({ clientX }, game) {
 /** @param {Game} game */
 function scalesOf({ line, verdicts, start, reach: played, hasHints }) {
   const { width, height } = byId("chart").getBoundingClientRect();
-  const [right, floor] = [width - MARGIN.right, height - MARGIN.bottom];
+  // The plot keeps a pixel each way. With less, its steps would run backwards, and loops never end.
+  const right = Math.max(width - MARGIN.right, MARGIN.left + 1);
+  const floor = Math.max(height - MARGIN.bottom, MARGIN.top + 1);
   const length = played > 0 ? verdicts.get(played)?.movesLeft : start?.gameLength;
   // Without hints, the length of a perfect game would tell who wins.
   const rest = hasHints ? length : undefined;
@@ -75,7 +77,7 @@ function scalesOf({ line, verdicts, start, reach: played, hasHints }) {
 /** @param {Scales} scales */
 function* axes({ x, y, step, known, decades, right, floor, hasHints }) {
   const stride = Math.ceil((decades * 18) / Math.min(126, floor - MARGIN.top));
-  for (let power = 0; power <= decades; power += Math.max(1, stride)) {
+  for (let power = 0; power <= decades; power += stride) {
     const level = y(10 ** power);
     const raised = [...`${power}`].map((digit) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[Number(digit)]).join("");
     const label = power < 4 ? `${10 ** power}` : `10${raised}`;

@@ -29,8 +29,6 @@ export class Game {
   /** The mistake that the user has chosen to look at, from the board before it. */
   chosen = 0;
   hasHints = true;
-  /** The number of moves that were given before the user began to play, as in an exercise. */
-  from = 0;
   /** The move to play up to. */
   #goal;
   #movedAt = performance.now();
@@ -38,12 +36,14 @@ export class Game {
 
   /**
    * @param {Setup} setup @param {Line} line
+   * @param {Line} given The takes with which this tab opened or began the game, for Play again.
    * @param {number | undefined} pausedAt
    * @param {(isBranch?: boolean) => void} changed
    */
-  constructor(setup, line, pausedAt, changed) {
+  constructor(setup, line, given, pausedAt, changed) {
     this.setup = setup;
     this.line = line;
+    this.given = given;
     /** The number of moves that lead to the board on screen. */
     this.at = Math.min(pausedAt ?? Infinity, line.length);
     this.#goal = pausedAt ?? Infinity;
@@ -162,10 +162,7 @@ export class Game {
     const isReview = this.setup.alice === "you" && this.setup.bob === "you";
     if (isReview && isRecorded && take === this.line.takeOf(this.at + 1)) return this.stepForward();
     // A spectator takes that side over. A player may move for the opponent, and keeps it.
-    if (this.setup.alice !== "you" && this.setup.bob !== "you") {
-      this.setup[this.onTurn] = "you";
-      this.from = this.at;
-    }
+    if (this.setup.alice !== "you" && this.setup.bob !== "you") this.setup[this.onTurn] = "you";
     this.#cut();
     this.line.add(take);
     this.#show(this.at + 1);
@@ -177,7 +174,6 @@ export class Game {
     const other = side === "alice" ? "bob" : "alice";
     this.setup[side] = "you";
     if (this.setup[other] === "you") this.setup[other] = OPPONENT;
-    this.from = this.at;
     this.#cut();
     this.#playTo(Infinity, true);
   }
@@ -214,7 +210,6 @@ export class Game {
 
   #cut() {
     this.line.cut(this.at);
-    this.from = Math.min(this.from, this.at);
     this.verdicts = new Map([...this.verdicts].filter(([number]) => number <= this.at));
   }
 

@@ -24,6 +24,11 @@ export class Line {
     return last ? last.first + last.count - 1 : 0;
   }
 
+  /** The board after its last move. */
+  get board() {
+    return this.boardAfter(this.length);
+  }
+
   /** @param {number} number */
   boardAfter(number) {
     let [low, high] = [-1, this.runs.length - 1];
@@ -46,7 +51,15 @@ export class Line {
     const { length } = this;
     const last = this.runs.at(-1);
     if (take === 1n && last?.take === 1n) last.count += count;
-    else this.runs.push({ first: length + 1, count, before: this.boardAfter(length), take });
+    else this.runs.push({ first: length + 1, count, before: this.board, take });
+  }
+
+  /** A new line of the first `length` moves. */
+  copy(length = this.length) {
+    const copy = new Line(this.start);
+    copy.runs = this.runs.map((run) => ({ ...run }));
+    copy.cut(Math.min(length, this.length));
+    return copy;
   }
 
   /** @param {number} length */
@@ -70,7 +83,7 @@ export class Line {
             `${quote(word)} has a leading zero, so it may end the take before it. Write each take in plain digits.`,
           );
         }
-        const board = this.boardAfter(this.length);
+        const { board } = this;
         const [, ones] = /^1x(.*)/.exec(word) ?? [];
         const take = legalTake(ones ? "1" : word, board);
         const room = MOST_MOVES - BigInt(this.length);

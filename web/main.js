@@ -1,18 +1,20 @@
 // Wires the forms, the buttons, the keys and the address to a game.
 
-import { addressOf, pushAddress, readAddress, replaceAddress } from "./address.js";
+import { addressOf, pushAddress, readAddress, readGiven, replaceAddress } from "./address.js";
 import { markUnder, moveUnder } from "./chart.js";
 import { byId, field, html, nameOf, write } from "./dom.js";
 import { Game } from "./game.js";
 import { watchKeys } from "./keys.js";
 import { BadInput, integer } from "./numbers.js";
-import { pointer, watchPresses } from "./presses.js";
+import { noteMove, pointer, watchPresses } from "./presses.js";
 import { readRecord } from "./record.js";
 import {
   againstComputer,
+  chanceIn,
   DEFAULTS,
   freshSeed,
   LEVELS,
+  levelOf,
   lineOf,
   PACES,
   SIDES,
@@ -45,8 +47,8 @@ const hints = field("hints");
 /** Absent only while the address is no game. @type {Game | undefined} */
 let game;
 let frame = 0;
-/** What the user last typed into the Board field. */
-let typedBoard = "";
+/** What the user last typed into the fields Board and Seed. The page also fills those in itself. */
+const typed = { n: "", seed: "" };
 /** Whether the message on screen still holds. The user's next press or edit ends it in any case. */
 let messageHolds = () => true;
 
@@ -66,6 +68,7 @@ function changed(isBranch = false) {
 function say(message, holds = () => true) {
   write("problem", message);
   write("note", "");
+  byId("messages").classList.remove("of-paste");
   messageHolds = holds;
 }
 
@@ -96,14 +99,23 @@ function replaceGame(next) {
   game = next;
   for (const id of ["game", "history"]) byId(id).hidden = !game;
   write("status", "");
+  if (game) offerLevel(game.setup);
   game?.setHints(hints.checked);
+}
+
+/** A link may have a level between those of the list. @param {Setup} setup */
+function offerLevel(setup) {
+  const list = /** @type {HTMLSelectElement} */ (byId("random_percent"));
+  const value = setup.random_percent;
+  list.length = LEVELS.size;
+  if (!LEVELS.has(value)) list.add(new Option(`${levelOf(setup)}% random`, value));
+  list.value = value;
 }
 
 /** @param {Setup} setup @param {Line} line @param {number} [pausedAt] */
 function begin(setup, line = lineOf(setup), pausedAt = undefined) {
-  const next = new Game(setup, line, pausedAt, changed);
-  next.from = pausedAt ?? line.length;
-  replaceGame(next);
+  replaceGame(new Game(setup, line, line.copy(pausedAt), pausedAt, changed));
+  noteMove();
   fillForm(setup);
   changed(true);
   focusBoard();
@@ -121,11 +133,20 @@ function focusBoard() {
   byId("board").focus({ preventScroll: true });
 }
 
-/** Begins the same game, or the same exercise, again. @param {Game} game */
-function playAgain({ setup, line, from }) {
-  const given = lineOf(setup);
-  given.read(line.written(from));
-  begin({ ...setup, seed: setup.random_percent === "0" ? setup.seed : freshSeed() }, given);
+/** Begins a game from its first board. @param {Setup} setup */
+function beginAfresh(setup) {
+  begin(chanceIn(setup) ? { ...setup, seed: seedAfter(setup) } : setup);
+}
+
+/** The seed of the next game: a new one, unless the user has typed this one. @param {Setup} setup */
+function seedAfter({ seed }) {
+  return seed && seed === typed.seed.trim() ? seed : freshSeed();
+}
+
+/** An exercise keeps its seed, so that the computer answers alike each time. @param {Game} game */
+function playAgain({ setup, given }) {
+  if (given.length > 0) begin({ ...setup }, given.copy());
+  else beginAfresh({ ...setup });
 }
 
 function beginFromAddress() {
@@ -139,12 +160,26 @@ function beginFromAddress() {
     const [line, move] = [lineOf(setup), query.get("move")];
     say(line.read(query.get("takes") ?? ""));
     const pausedAt = move ? Number(integer("move", move, 0n)) : undefined;
-    const next = new Game(setup, line, pausedAt, changed);
-    // A link that does not say where play began is an exercise from the position that it shows.
-    const from = query.get("from") ?? `${next.isOver ? 0 : next.at}`;
-    next.from = Math.min(Number(integer("from", from, 0n)), line.length);
-    replaceGame(next);
+    const given = givenIn(query, line, pausedAt ?? line.length);
+    replaceGame(new Game(setup, line, given, pausedAt, changed));
   });
+}
+
+/**
+ * The takes that Play again keeps. A link is an exercise from the position that it shows, unless
+ * it says otherwise, or shows the end.
+ * @param {URLSearchParams} query @param {Line} line @param {number} shown
+ */
+function givenIn(query, line, shown) {
+  const [known, from] = [readGiven(), query.get("from")];
+  if (known !== undefined) {
+    const given = line.copy(0);
+    given.read(known);
+    return given;
+  }
+  if (from !== null) return line.copy(Number(integer("from", from, 0n)));
+  const given = line.copy(shown);
+  return given.board === 1n ? line.copy(0) : given;
 }
 
 /** @param {Partial<Setup>} setup */
@@ -183,21 +218,24 @@ function takeWhatIsTyped(game) {
   if (game.isMoving) {
     return say(`${nameOf(game.onTurn)} is moving. Wait, or press Pause.`, () => game.isMoving);
   }
-  game.take(text);
+  makeMove(game, text);
+}
+
+/** @param {Game} game @param {string} take */
+function makeMove(game, take) {
+  game.take(take);
+  noteMove();
   field("take").value = "";
 }
 
 function reviewPaste() {
-  const [form, typed] = [readForm(), field("n").value];
-  const { setup, line, note, isWhole } = readRecord(
-    field("record").value,
-    form,
-    typed === typedBoard,
-  );
+  const [pasted, board] = [field("record").value, field("n").value];
+  const { setup, line, note, isWhole } = readRecord(pasted, readForm(), board === typed.n);
   begin(setup, line, 0);
   // The field keeps its board, so that a corrected paste is read as this one was.
-  field("n").value = typed;
+  field("n").value = board;
   write(isWhole ? "note" : "problem", note);
+  byId("messages").classList.add("of-paste");
 }
 
 function revealBoard() {
@@ -212,7 +250,7 @@ for (const [value, label] of LEVELS) {
 }
 for (const [id, action] of Object.entries(BUTTONS)) onPress(id, action);
 onPress("invite", (game, random_percent) => {
-  begin({ ...againstComputer(game.setup), random_percent, seed: freshSeed() });
+  begin({ ...againstComputer(game.setup), random_percent, seed: seedAfter(readForm()) });
 });
 onPress("moves", (game, number) => {
   game.review(Number(number));
@@ -220,11 +258,16 @@ onPress("moves", (game, number) => {
 });
 // Without choices, the game has left the board that this button was drawn for.
 onPress("takes", (game, take) => {
-  if (game.choices) game.take(take);
-  field("take").value = "";
+  if (game.choices) makeMove(game, take);
 });
-onSubmit("turn", () => press(takeWhatIsTyped));
-onSubmit("setup", () => begin(readForm()));
+onSubmit("turn", () => {
+  press(takeWhatIsTyped);
+  // What is left in the field was refused. Typing must replace it, and not add digits to it.
+  if (!field("take").value) return;
+  field("take").focus();
+  field("take").select();
+});
+onSubmit("setup", () => beginAfresh(readForm()));
 onSubmit("jump", () => {
   const text = field("move").value.trim();
   game?.goTo(Number(integer("move", text, 0n, BigInt(game.reach))));
@@ -236,9 +279,11 @@ byId("chart").addEventListener("click", (event) => {
   const mark = markUnder(event);
   press((game) => (mark ? game.review(mark) : game.goTo(moveUnder(event, game))));
 });
-byId("n").addEventListener("input", () => {
-  typedBoard = field("n").value;
-});
+for (const id of /** @type {const} */ (["n", "seed"])) {
+  byId(id).addEventListener("input", () => {
+    typed[id] = field(id).value;
+  });
+}
 byId("pace").addEventListener("change", () => game?.setPace(field("pace").value));
 hints.addEventListener("change", () => game?.setHints(hints.checked));
 addEventListener("input", () => say(""));

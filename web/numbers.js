@@ -39,6 +39,11 @@ export function grouped(value) {
   return `${value}`.replace(/\B(?=(\d{3})+$)/g, "\u202f");
 }
 
+/** `text`, with the digits of its numbers joined again. @param {string} text */
+export function ungrouped(text) {
+  return text.replaceAll("\u202f", "");
+}
+
 /** @param {number} count */
 export function countMoves(count) {
   return `${grouped(count)} ${count === 1 ? "move" : "moves"}`;

@@ -3,13 +3,24 @@
 
 import { isOn } from "./dom.js";
 
-/** The controls that make a move or begin a game. What they draw may come under a second click. */
-const MOVERS = "#takes, #submit, #sides, #invite, #again";
+/** A slower double click counts as two. The browser's own count would drop deliberate clicks. */
+const DOUBLE_CLICK_MS = 250;
+
+/** The time of the latest click that has acted, and of the latest that made a move. */
+let [clickedAt, movedAt] = [-Infinity, -Infinity];
 
 export const pointer = {
   /** Whether it holds a control down. A redraw now could change what the press means. */
   isDown: false,
 };
+
+/**
+ * Notes that a move was made or a game begun. If a click did that, its second half is ignored
+ * wherever it lands, since the page may have changed under the pointer.
+ */
+export function noteMove() {
+  movedAt = clickedAt;
+}
 
 /** @param {() => void} released Is called when the page may be drawn again. */
 export function watchPresses(released) {
@@ -23,13 +34,16 @@ export function watchPresses(released) {
     });
   }
 
+  /** A key's click has a `detail` of 0. @param {MouseEvent} event */
+  const isTooSoon = (event) => event.detail > 0 && event.timeStamp - movedAt < DOUBLE_CLICK_MS;
   /** @param {MouseEvent} event */
-  const dropSecondClick = (event) => {
-    // `detail` is the browser's count of clicks in a row, by the user's own settings.
-    if (event.detail > 1 && isOn(event, MOVERS)) {
+  const onClick = (event) => {
+    if (isTooSoon(event)) {
       event.preventDefault();
       event.stopPropagation();
-    }
+    } else clickedAt = event.detail > 0 ? event.timeStamp : -Infinity;
   };
-  addEventListener("click", dropSecondClick, { capture: true });
+  addEventListener("click", onClick, { capture: true });
+  // A list opens, and a field takes the focus, before any click.
+  addEventListener("mousedown", (event) => isTooSoon(event) && event.preventDefault());
 }

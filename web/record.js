@@ -25,7 +25,9 @@ const FROM_FIELD = "the Board field";
  * @param {boolean} isBoardTyped Whether the user has typed the board in `form`.
  */
 export function readRecord(pasted, form, isBoardTyped) {
-  const text = pasted.replace(PROMPT_LINE, "").trim().replace(/\.$/, "");
+  // JSON is copied from a terminal. Among takes, a line like a prompt may hold more of them.
+  const withoutPrompts = pasted.replace(PROMPT_LINE, "");
+  const text = (withoutPrompts.includes("{") ? withoutPrompts : pasted).trim().replace(/\.$/, "");
   const takes = text.replace(HEADER, "");
   // A no-break space may group digits or part two takes.
   const readings = text.includes("{")
@@ -44,8 +46,11 @@ export function readRecord(pasted, form, isBoardTyped) {
   const header = !text.includes("{") && HEADER.exec(text)?.[1];
   const notes = [`Read with ${boardOf(best)}.`, header && `${quote(header)} is a header.`];
   notes.push(remark, problem);
-  // The other reading is named if it is whole, or if the user may well have meant it.
-  const other = games.find((game) => game.spelt !== best.spelt && game.reach >= 0);
+  // A reading with no legal take is named only if the paste is refused, to say why none will do.
+  const other = games
+    .filter((game) => game.line && (game.line.length > 0 || (game.problem && !line?.length)))
+    .find((game) => game.spelt !== best.spelt);
+  // It is named if it is whole, or if the user may well have meant it.
   const isMeant = problem || (isBoardTyped && other?.source === FROM_FIELD);
   if (other && !other.problem) notes.push(`If you meant ${quote(`${other.spelt}`)}, paste that.`);
   else if (other && isMeant) notes.push(`With ${boardOf(other)}, it would fail: ${other.problem}`);
@@ -104,6 +109,8 @@ function fromJson(text) {
       `The JSON stops after move ${numbers.at(-1)}, so the game’s last moves are missing.`,
     );
   }
+  const [stray] = /^[ \t]*[^\s{}[\]",].*/m.exec(text) ?? [];
+  if (stray) notes.push(`Only the JSON is read, and not ${quote(stray.trim())}.`);
   const [n = "", takes] = [all("before")[0], all("take").join(" ")];
   return { n, takes, source: FROM_PASTE, remark: notes.join(" ") };
 }

@@ -55,6 +55,19 @@ export function freshSeed() {
   return `${Math.floor(Math.random() * 1e6)}`;
 }
 
+/** Says who takes at random, and how often. It is empty if nobody does. @param {Setup} setup */
+export function chanceIn(setup) {
+  const level = levelOf(setup);
+  /** @param {string} side */
+  const percentOf = (side) => (side === "you" ? 0n : side === "random" ? 100n : level);
+  const [alice, bob] = [percentOf(setup.alice), percentOf(setup.bob)];
+  /** @param {string} who @param {bigint} percent */
+  const sentence = (who, percent) =>
+    percent > 0n ? `${who} at random${percent < 100n ? ` ${percent}% of the time` : ""}.` : "";
+  if (alice === bob) return sentence("Both take", alice);
+  return `${sentence("Alice takes", alice)} ${sentence("Bob takes", bob)}`.trim();
+}
+
 /** @param {URLSearchParams | FormData} source */
 export function setupFrom(source) {
   const entries = Object.entries(DEFAULTS);

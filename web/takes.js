@@ -10,7 +10,7 @@ const SMALL_TAKES = Array.from({ length: 1000 }, (_, index) => BigInt(index + 1)
 
 /** @param {Game} game */
 export function showTakes(game) {
-  const { choices, isMoving, isOver, hasHints } = game;
+  const { choices, isMoving, isOver, hasHints, given } = game;
   const [list, prompt] = [byId("takes"), byId("prompt")];
   const hadFocus = list.contains(document.activeElement) || document.activeElement === prompt;
   const takes = isMoving ? [] : hasHints ? ranked(game) : plain(game);
@@ -26,6 +26,7 @@ export function showTakes(game) {
     ((isUsersTurn(game) && buttons[0]) || prompt).focus({ preventScroll: true });
   }
   byId("again").hidden = !(isOver && game.hasOneUser);
+  write("again", `Play again${given.length > 0 ? ` from ${grouped(given.board)}` : ""}`);
   write("prompt", whoseMove(game));
 
   const total = choices?.totalSize ?? 0;

@@ -3,19 +3,22 @@
 import { drawChart } from "./chart.js";
 import { byId, colourOf, enable, fill, html, nameOf, write } from "./dom.js";
 import { moverOf } from "./line.js";
-import { countMoves, grouped } from "./numbers.js";
+import { countMoves, grouped, ungrouped } from "./numbers.js";
+import { chanceIn, levelOf } from "./setup.js";
 import { showTakes } from "./takes.js";
 
 /** @import { Game } from "./game.js" */
 /** @import { Move } from "./service.js" */
 
 const UNKNOWN_LENGTH = "an unknown number of moves";
+const STRONG = ["optimal", "lookahead"];
 
 /** @param {Game} game */
 export function show(game) {
   byId("legend").classList.toggle("plain", !game.hasHints);
   showPosition(game);
   showControls(game);
+  showLevel(game);
   showTakes(game);
   showMoves(game);
   drawChart(game);
@@ -30,11 +33,17 @@ function showPosition(game) {
   write("caption", news || "The board shows");
   write("board", grouped(board));
   byId("outlook").replaceChildren(name, ` ${prospect}.`);
-  byId("verdict").replaceChildren(...(game.hasHints ? lessons(game) : []));
+  const mistakes = lessons(game);
+  byId("verdict").replaceChildren(...mistakes.values());
   write("status", game.connection.status);
   // A screen reader hears where the game rests, and not every move of a running one.
   if (!game.isMoving && game.choices) {
-    write("announcer", `${news}The board shows ${board}. ${name.textContent} ${prospect}.`);
+    /** @param {number} number */
+    const lesson = (number) => mistakes.has(number) && `${mistakes.get(number)?.textContent}. `;
+    const position = `The board shows ${board}. ${name.textContent} ${prospect}. `;
+    const parts = [lesson(at - 1), lesson(at) || news, position, lesson(at + 1)];
+    // It would read each group of digits as a number of its own.
+    write("announcer", ungrouped(parts.filter(Boolean).join("").trim()));
   }
 }
 
@@ -53,28 +62,47 @@ function outlook({ at, isOver, onTurn, outlook, hasHints }) {
   return [expectedWinner, `is winning, in ${length}`];
 }
 
-/** What was wrong with the chosen move, or else with each player's last one. @param {Game} game */
+/**
+ * What was wrong with the chosen move, or else with each player's last one, by the move's number.
+ * @param {Game} game
+ */
 function lessons(game) {
-  const { at, chosen, verdicts } = game;
-  return (chosen ? [chosen] : [at - 1, at]).flatMap((number) => {
+  const { at, chosen, verdicts, hasHints } = game;
+  /** @type {Map<number, HTMLElement>} */
+  const found = new Map();
+  for (const number of chosen ? [chosen] : [at - 1, at]) {
     const move = verdicts.get(number);
-    if (!move?.missedTake && !move?.betterTake) return [];
-    const where = chosen ? " here" : "";
-    const deed = ` took ${grouped(move.take)}${where}. `;
+    if (!hasHints || !(move?.missedTake || move?.betterTake)) continue;
     // With takes of 19 digits, three numbers would not fit on a phone.
     const isShort = chosen || move.take.length < 10;
-    return [html("p", "", playerName(game, move.player), isShort ? deed : ". ", verdict(move))];
-  });
+    const deed = isShort ? ` took ${grouped(move.take)}${chosen ? " here" : ""}. ` : ". ";
+    found.set(number, html("p", "", playerName(game, move.player), deed, verdict(move)));
+  }
+  return found;
 }
 
 /** @param {Game} game */
-function showControls({ enabled, isMoving, hasOneUser }) {
+function showControls({ enabled, isMoving, isOver }) {
   for (const [id, isEnabled] of Object.entries(enabled)) enable(byId(id), isEnabled);
-  // To someone who is playing, they must not look like the way to go on.
-  for (const level of byId("invite").querySelectorAll("button")) {
-    level.classList.toggle("primary", !hasOneUser);
+  // These two lose the focus too. Otherwise Home would enable one, and Space then press it.
+  if (isOver && byId("sides").contains(document.activeElement)) {
+    byId("board").focus({ preventScroll: true });
   }
+  for (const side of byId("sides").querySelectorAll("button")) side.disabled = isOver;
   write("play", isMoving ? "Pause" : "Play");
+}
+
+/** @param {Game} game */
+function showLevel({ setup, hasOneUser }) {
+  // The buttons stand for strong play with some chance in it, and so for no weaker strategy.
+  const computers = [setup.alice, setup.bob].filter((side) => side !== "you");
+  const isLevel = computers.length > 0 && computers.every((side) => STRONG.includes(side));
+  for (const level of byId("invite").querySelectorAll("button")) {
+    // To someone who is playing, they must not look like the way to go on.
+    level.classList.toggle("primary", !hasOneUser);
+    level.ariaPressed = `${isLevel && BigInt(level.value) === levelOf(setup)}`;
+  }
+  write("chance", chanceIn(setup));
 }
 
 /** @param {Game} game */

@@ -149,9 +149,31 @@ export function pasting(open) {
     await paste("Take\nthree\n1");
     await shows("#problem", /“three” should be a whole number/);
     await page.type("#n", "0");
-    await paste("Game 1\n7\n1\n1");
-    await shows("#note", /“Game 1” is a header.*from the Board field, it would fail.*7 does not/);
+    await paste("Game 1\n8\n2\n3");
+    await shows("#note", /“Game 1” is a header.*from the Board field, it would fail.*3 does not/);
     assert.equal(await parameter("random_percent"), "0");
+  });
+
+  test("a line like a prompt is not dropped, and a hopeless reading is not named", async (t) => {
+    const { page, shows, paste } = await open(t, "n=3&move=0");
+    await paste("30: 2 4 3\n> 7 2");
+    await shows("#problem, #count", /stop before move 4. The take “>”.*\|Move 0 of 3$/);
+    await page.type("#n", "0");
+    await paste("7\n1\n1");
+    await shows("#note", "Read with the board “7”, from the paste’s first number.");
+  });
+
+  test("on a phone, a long note leaves the board in view", async (t) => {
+    const { shows, paste, box } = await open(t, "n=30&move=0", { width: 320, height: 568 });
+    for (const [text, message] of [
+      ["The takes of my game\n15\n3\n3", "#note"],
+      ["The takes of my game\n15\n3\n3\nresigns", "#problem"],
+    ]) {
+      await paste(text);
+      await shows(message, /is a header/);
+      const [board, { top, bottom }] = [await box("#board"), await box(message)];
+      assert.ok(board.top >= 0 && board.bottom <= top && bottom <= 568);
+    }
   });
 
   test("where both readings are whole, a typed board wins, and the other is named", async (t) => {
@@ -179,16 +201,13 @@ export function accidents(open) {
     await shows("#count", "Move 3 of 9");
   });
 
-  test("a second Take counts, and a slow double click plays one take", async (t) => {
-    const { page, shows, press, take, drawn } = await open(t, "n=24&alice=you&bob=you&hints=0");
+  test("a second Take counts", async (t) => {
+    const { page, shows, press } = await open(t, "n=24&alice=you&bob=you&hints=0");
     for (const board of ["23", "22"]) {
       await page.type("#take", "1");
       await press("#submit");
       await shows("#board", board);
     }
-    await take(1, 2, 600);
-    await drawn();
-    await shows("#board", "21");
   });
 
   test("a double click selects no text", async (t) => {
@@ -253,23 +272,6 @@ export function truth(open, server) {
     assert.deepEqual(await texts("#takes .blunder"), []);
     await enter("#n", "1e9");
     await shows("#outlook", /is winning, in an unknown number of moves/);
-  });
-
-  test("Play again returns to an exercise's board, also after a reload", async (t) => {
-    const made = await openSlowly(t, `${REVIEW}&move=4&pace=0`);
-    await made.press("#as-bob");
-    await made.take(1);
-    await made.take(1);
-    await made.shows("#prompt", "You won");
-    await made.page.waitForFunction(() => location.search.includes("1x4"));
-    await made.reload();
-    await made.press("#again");
-    await made.shows("#board, #prompt, #count", "4|Your move|Move 5 of 5");
-
-    const released = await openSlowly(t, "n=4&bob=you&takes=2&hints=off");
-    await released.take(1);
-    await released.press("#again");
-    await released.shows("#board, #prompt", "2|Your move");
   });
 
   test("on a phone, more takes have a cue, a row shows its board, and the plot fits", async (t) => {

@@ -5,6 +5,7 @@ import { execFileSync } from "node:child_process";
 import puppeteer from "puppeteer-core";
 
 const PRESS_MS = 90;
+const DOUBLE_CLICK_MS = 150;
 
 const OPTIONS = {
   chromium: {
@@ -55,6 +56,18 @@ export async function openTab(t, browser, url, viewport = { width: 1040, height:
         History.prototype[method].apply(history, args);
       };
     }
+    // A busy machine must not turn a double click into two. So the page is told that each press
+    // comes a second after the last, or after the next of `pressGaps`.
+    window.pressGaps = [];
+    let now = 0;
+    const onPress = () => {
+      now += pressGaps.shift() ?? 1000;
+    };
+    addEventListener("mousedown", onPress, { capture: true });
+    Object.defineProperty(MouseEvent.prototype, "timeStamp", {
+      get: () => now,
+      configurable: true,
+    });
     addEventListener("securitypolicyviolation", ({ violatedDirective, blockedURI }) =>
       reportError(new Error(`${violatedDirective} blocked ${blockedURI}`)),
     );
@@ -88,15 +101,18 @@ export async function openTab(t, browser, url, viewport = { width: 1040, height:
   // `$eval` takes two steps, and a redraw between them would leave it a shape that is off the page.
   const box = (selector) =>
     page.evaluate((one) => document.querySelector(one).getBoundingClientRect().toJSON(), selector);
+  /** Sets the milliseconds before each of the next presses. */
+  const gaps = (...all) => page.evaluate((all) => pressGaps.push(...all), all);
   /** Presses a control once it can act, for as long as a finger does, and `count` times in a row. */
-  const press = async (selector, count = 1, delay = PRESS_MS) => {
+  const press = async (selector, count = 1) => {
+    if (count > 1) await gaps(1000, ...Array(count - 1).fill(DOUBLE_CLICK_MS));
     const control = await page.waitForSelector(`${selector}:not([aria-disabled="true"])`, {
       visible: true,
     });
     await control.evaluate((one) => one.scrollIntoView({ block: "nearest" }));
     const { x, y, width, height } = await box(selector);
     // Firefox counts clicks as a row only within one call.
-    await page.mouse.click(x + width / 2, y + height / 2, { count, delay });
+    await page.mouse.click(x + width / 2, y + height / 2, { count, delay: PRESS_MS });
   };
   const take = (take, ...how) => press(`#takes [value="${take}"]`, ...how);
   const parameter = (name) =>
@@ -109,5 +125,19 @@ export async function openTab(t, browser, url, viewport = { width: 1040, height:
   const drawn = () =>
     page.evaluate(() => new Promise((done) => requestAnimationFrame(() => setTimeout(done))));
   const reload = async () => page.goto(await page.evaluate(() => location.href));
-  return { page, errors, texts, shows, enter, box, press, take, parameter, paste, drawn, reload };
+  return {
+    page,
+    errors,
+    texts,
+    shows,
+    enter,
+    box,
+    gaps,
+    press,
+    take,
+    parameter,
+    paste,
+    drawn,
+    reload,
+  };
 }

@@ -9,6 +9,7 @@ import { after, before, describe, test } from "node:test";
 import axe from "axe-core";
 import { accidents, levels, pasting, truth, watching } from "./accidents.js";
 import { BROWSERS, launch, openTab } from "./browsers.js";
+import { access, again, chance, clicks } from "./rules.js";
 import { proxy, serve } from "./servers.js";
 
 const NUMBERS = JSON.parse(readFileSync(new URL("../numbers.json", import.meta.url)));
@@ -42,6 +43,10 @@ for (const name of BROWSERS) {
     describe("pasting", () => pasting(openSlowly));
     describe("accidents", () => accidents(openSlowly));
     describe("what is said and seen", () => truth(open, server));
+    describe("double clicks", () => clicks(openSlowly));
+    describe("chance", () => chance(open));
+    describe("Play again", () => again(open));
+    describe("access", () => access(open, name));
     describe("the address", () => address(open));
     describe("input", () => input(open));
     describe("the connection", () => connection(open));
@@ -191,6 +196,7 @@ function analysis(open) {
     for (const [text, note] of [
       [json.slice(0, -80), /stops after move 2, so the game’s last moves are missing/],
       [json.split("\n").slice(0, 2).join("\n"), /stops after move 1/],
+      [`${json}30: 1 1`, /Only the JSON is read, and not “30: 1 1”/],
       ["3 1", /^\|Read with the board “6”, from the Board field.$/],
       ["1e6: 1", /^\|Read with the board “1e6”, from the paste.$/],
     ]) {
@@ -388,22 +394,6 @@ function presses(open, latency) {
     await page.keyboard.press("ArrowDown");
     await page.keyboard.press("Enter");
     await shows("#board", "4");
-  });
-
-  test("on a phone, a double tap on New game makes no move", async (t) => {
-    const front = await proxy(t, server, latency);
-    const { page, shows, press, drawn, parameter } = await open(t, "n=720&alice=you", front, PHONE);
-    await shows("#takes button", /wins/);
-    await press("#new", 2);
-    await shows("#takes button", /wins/);
-    // The page has scrolled, so on some screen the second tap lands on each of these.
-    await page.$$eval("#takes button, #as-bob, #invite button", (all) => {
-      for (const one of all)
-        one.dispatchEvent(new MouseEvent("click", { detail: 2, bubbles: true }));
-    });
-    await drawn();
-    await shows("#board, #prompt", "720|Your move");
-    assert.equal(await parameter("bob"), "optimal");
   });
 
   test("the arrow keys work after the pace or the jump was used", async (t) => {
@@ -639,6 +629,24 @@ function connection(open) {
 }
 
 function look(open, name) {
+  test("a chart of any size is drawn, with few shapes", async (t) => {
+    const { page, shows, drawn } = await open(t, `${ENDLESS}&takes=1x1e12&move=5`);
+    await shows("#takes button", /loses/);
+    for (const size of ["0", "30px", "57px", "58px", "59px", "72px"]) {
+      await page.$eval(
+        "#chart",
+        (chart, size) => {
+          Object.assign(chart.style, { width: size, height: size });
+          dispatchEvent(new Event("resize"));
+        },
+        size,
+      );
+      await drawn();
+      const shapes = await page.$eval("#drawing", (drawing) => drawing.childElementCount);
+      assert.ok(shapes > 0 && shapes < 100, `${shapes} shapes at ${size}`);
+    }
+  });
+
   for (const width of [360, 320])
     test(`at ${width} px, numbers are whole and the game fits one screen`, async (t) => {
       const query = "n=9e18&alice=you&takes=3e18-2e18";
