@@ -185,6 +185,19 @@ async fn a_list_applies_however_it_spells_its_issuer() {
 }
 
 #[tokio::test]
+async fn a_list_from_cfssl_applies_though_it_keeps_only_the_last_common_name() {
+    let mut params = CertificateParams::default();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.distinguished_name.push(DnType::CommonName, "Services");
+    // rcgen holds one value of each type, so the second CN goes in by its OID.
+    params.distinguished_name.push(DnType::CustomDnType(vec![2, 5, 4, 3]), "My CA");
+    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+    let list = list(&authority, 2001, 1, &[2]);
+    let list = edited(&list, |it| it.issuer = "CN=My CA".parse().unwrap());
+    assert_eq!(admitted(&Files::new(), &(authority.pem() + &list), &authority).await, [1, 3]);
+}
+
+#[tokio::test]
 async fn a_list_applies_whatever_its_scope_and_replaces_none_of_another() {
     let (files, authority) = (Files::new(), root("clients"));
     let base = authority.pem() + &list(&authority, 2001, 1, &[1]);

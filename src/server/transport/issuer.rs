@@ -7,8 +7,9 @@ use x509_cert::ext::pkix::name::DirectoryString;
 use x509_cert::name::Name;
 
 /// Tools that rebuild a name from Go's `pkix.Name`, as cfssl does for a list, change its string
-/// types and its order, and lose attributes such as an email address. These ones survive.
-const COMPARED: [ObjectIdentifier; 6] = [C, ST, L, O, OU, CN];
+/// types and its order, and lose attributes such as an email address. These ones survive, and so
+/// does the last CN.
+const COMPARED: [ObjectIdentifier; 5] = [C, ST, L, O, OU];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Issuer(Vec<(ObjectIdentifier, String)>);
@@ -16,7 +17,9 @@ pub struct Issuer(Vec<(ObjectIdentifier, String)>);
 impl Issuer {
     pub fn new(name: &Name) -> Self {
         let compared = name.iter().filter(|attribute| COMPARED.contains(&attribute.oid));
-        let mut attributes: Vec<_> = compared.map(|it| (it.oid, text(&it.value))).collect();
+        let common_name = name.iter().filter(|attribute| attribute.oid == CN).last();
+        let mut attributes: Vec<_> =
+            compared.chain(common_name).map(|it| (it.oid, text(&it.value))).collect();
         attributes.sort();
         Self(attributes)
     }
