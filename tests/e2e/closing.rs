@@ -1,5 +1,6 @@
 //! An accepted call is answered in full, and a client is told before its connection goes.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use divisor_game::proto::ListMovesRequest;
@@ -122,23 +123,35 @@ async fn a_client_that_shuts_its_sending_side_gets_a_quick_answer_and_a_game_at_
 
 #[tokio::test]
 async fn a_client_that_shuts_its_sending_side_before_a_slow_answer_has_left() {
-    async fn leave(mut socket: impl AsyncRead + AsyncWrite + Unpin, behind: &[u8]) {
+    async fn leave(
+        mut socket: impl AsyncRead + AsyncWrite + Unpin,
+        behind: &[u8],
+        metrics: SocketAddr,
+    ) {
         let batch = format!(r#"{{"numbers": {:?}}}"#, slow_batch().numbers);
-        socket.write_all(&[&json_call("BatchSolve", &batch), behind].concat()).await.unwrap();
+        socket.write_all(&json_call("BatchSolve", &batch)).await.unwrap();
+        if !behind.is_empty() {
+            // Bytes that came with the batch could fill the TCP window, and so hold back the FIN.
+            socket.flush().await.unwrap();
+            let is_admitted = async || scrape(metrics).await["divisor_game_heavy_calls"] == 1.0;
+            eventually(async || is_admitted().await.then_some(())).await;
+            socket.write_all(behind).await.unwrap();
+        }
         socket.shutdown().await.unwrap();
         assert_eq!(until_closed(socket).await.len(), 0, "the batch was answered");
     }
     let (files, flags) = (Files::new(), "--metrics-listen 127.0.0.1:0");
-    let (plain, secure) = (Server::start(flags).await, files.serve(flags).await);
+    let (mut plain, mut secure) = (Server::start(flags).await, files.serve(flags).await);
+    let metrics_ports = [plain.metrics_address().await, secure.metrics_address().await];
     // hyper does not read a second request while it answers the first.
-    for behind in [Vec::new(), json_call("Solve", &" ".repeat(30_000))] {
-        leave(socket_that_said(plain.address, b"").await, &behind).await;
+    for behind in [Vec::new(), json_call("Solve", r#"{"n": 4}"#)] {
+        leave(socket_that_said(plain.address, b"").await, &behind, metrics_ports[0]).await;
         let socket = socket_that_said(secure.address, b"").await;
         let socket = connector(&files).connect(secure.address.ip().into(), socket).await.unwrap();
-        leave(socket, &behind).await;
+        leave(socket, &behind, metrics_ports[1]).await;
     }
-    for mut server in [plain, secure] {
-        let metrics = scrape(server.metrics_address().await).await;
+    for address in metrics_ports {
+        let metrics = scrape(address).await;
         assert_eq!(metrics[&handled("Canceled", "BatchSolve")], 2.0);
         assert_eq!(metrics["divisor_game_heavy_calls"], 0.0);
     }
