@@ -2,9 +2,9 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { PHONE } from "./browsers.js";
 import { proxy } from "./servers.js";
 
-const PHONE = { width: 360, height: 640 };
 const REVIEW = "n=24&alice=you&bob=you&takes=3-1-10-5-1";
 const ENDLESS = "n=1e18&alice=take-one&bob=take-one";
 

@@ -4,6 +4,8 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import puppeteer from "puppeteer-core";
 
+export const PHONE = { width: 360, height: 640 };
+
 const PRESS_MS = 90;
 const DOUBLE_CLICK_MS = 150;
 

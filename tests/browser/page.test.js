@@ -8,12 +8,11 @@ import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
 import axe from "axe-core";
 import { accidents, levels, pasting, truth, watching } from "./accidents.js";
-import { BROWSERS, launch, openTab } from "./browsers.js";
+import { BROWSERS, launch, openTab, PHONE } from "./browsers.js";
 import { access, again, chance, clicks } from "./rules.js";
 import { proxy, serve } from "./servers.js";
 
 const NUMBERS = JSON.parse(readFileSync(new URL("../numbers.json", import.meta.url)));
-const PHONE = { width: 360, height: 640 };
 const REVIEW = "n=24&alice=you&bob=you&takes=3-1-10-5-1";
 const ENDLESS = "n=1e18&alice=take-one&bob=take-one";
 

@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { PHONE } from "./browsers.js";
 
-const PHONE = { width: 360, height: 640 };
 const BOTH = "n=24&alice=you&bob=you&hints=off";
 
 export function clicks(open) {

@@ -1,10 +1,7 @@
 //! Revocation lists under mutual TLS.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, CrlDistributionPoint, DnType, IsCa,
-    KeyPair,
-};
+use rcgen::{CertificateParams, CertifiedIssuer, CrlDistributionPoint, DnType, KeyPair};
 use tokio::io::AsyncWriteExt;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::CertificateRevocationListDer;
@@ -15,7 +12,7 @@ use x509_cert::der::{Decode, Encode};
 use x509_cert::ext::Extension;
 
 use crate::raw::{json_call, read_until, socket_that_said, until_closed};
-use crate::tls::{Files, connector, idle_connection, is_answered, issuer};
+use crate::tls::{Files, authority_params, connector, idle_connection, is_answered, issuer};
 
 type Authority = CertifiedIssuer<'static, KeyPair>;
 
@@ -24,9 +21,7 @@ fn root(name: &str) -> Authority {
 }
 
 fn intermediate(parent: &Authority, name: &str, serial: u64) -> Authority {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(DnType::CommonName, name);
+    let mut params = authority_params(name);
     params.serial_number = Some(serial.into());
     params.use_authority_key_identifier_extension = true;
     CertifiedIssuer::signed_by(params, KeyPair::generate().unwrap(), parent).unwrap()
@@ -158,9 +153,7 @@ async fn admitted(files: &Files, text: &str, authority: &Authority) -> Vec<u64> 
 
 #[tokio::test]
 async fn a_list_applies_however_it_spells_its_issuer() {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(DnType::CommonName, "My CA");
+    let mut params = authority_params("My CA");
     params.distinguished_name.push(DnType::OrganizationName, "Acmé");
     params.distinguished_name.push(DnType::from_oid(&[1, 2, 840, 113_549, 1, 9, 1]), "ca@acme");
     let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
@@ -186,9 +179,7 @@ async fn a_list_applies_however_it_spells_its_issuer() {
 
 #[tokio::test]
 async fn a_list_from_cfssl_applies_though_it_keeps_only_the_last_common_name() {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(DnType::CommonName, "Services");
+    let mut params = authority_params("Services");
     // rcgen holds one value of each type, so the second CN goes in by its OID.
     params.distinguished_name.push(DnType::CustomDnType(vec![2, 5, 4, 3]), "My CA");
     let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();

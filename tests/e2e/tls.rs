@@ -18,11 +18,15 @@ use crate::harness::*;
 use crate::observability::scrape;
 use crate::raw::{http1, json_call, read_until, socket_that_said, until_closed};
 
-pub fn issuer(name: &str, key: KeyPair) -> CertifiedIssuer<'static, KeyPair> {
+pub fn authority_params(name: &str) -> CertificateParams {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.distinguished_name.push(DnType::CommonName, name);
-    CertifiedIssuer::self_signed(params, key).unwrap()
+    params
+}
+
+pub fn issuer(name: &str, key: KeyPair) -> CertifiedIssuer<'static, KeyPair> {
+    CertifiedIssuer::self_signed(authority_params(name), key).unwrap()
 }
 
 /// `ca.pem` with `server` and `client` (each a `.pem` and a `.key`), and `other-ca.pem` with `stranger`.
