@@ -2,8 +2,8 @@
 //!
 //! The lanes share the threads' time: the one that has had the least goes next. Within a lane, the
 //! calls that have begun go first. When there is none, the next connection in the rotation has its
-//! oldest call begun. A connection keeps its place in the rotation while any call of its waits,
-//! even if the older ones miss their deadlines.
+//! first call begun. A connection keeps its place in the rotation while any call of its waits,
+//! even if the older ones miss their deadlines. [`order`](super::order) says which is its first.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -45,8 +45,8 @@ pub struct Place {
     pub lane: Lane,
     /// The number of the call's connection.
     pub connection: u64,
-    /// The number of the call, which is lower for an older one.
-    pub call: u64,
+    /// The number of the call. The lowest goes first.
+    pub call: i64,
     /// Whether the call has had a thread in this lane before.
     pub has_begun: bool,
 }
@@ -66,9 +66,9 @@ pub struct Lanes {
 #[derive(Default)]
 struct Queue {
     /// The jobs of calls that have begun, by call.
-    begun: BTreeMap<u64, (Place, Job)>,
+    begun: BTreeMap<i64, (Place, Job)>,
     /// The others, by connection and then by call.
-    waiting: BTreeMap<(u64, u64), (Place, Job)>,
+    waiting: BTreeMap<(u64, i64), (Place, Job)>,
     /// Each connection that has a job in `waiting`, once.
     rotation: VecDeque<u64>,
     /// The time that its jobs have taken, divided by its shares.
@@ -83,7 +83,7 @@ impl Lanes {
         queue.insert(place, job);
     }
 
-    pub fn remove(&mut self, place: Place) -> Option<Job> {
+    pub fn remove(&mut self, place: Place) -> Option<(Place, Job)> {
         self.queues[place.lane as usize].remove(place)
     }
 
@@ -112,21 +112,21 @@ impl Queue {
             self.begun.insert(place.call, (place, job));
             return;
         }
-        if self.oldest_waiting(place.connection).is_none() {
+        if self.first_waiting(place.connection).is_none() {
             self.rotation.push_back(place.connection);
         }
         self.waiting.insert((place.connection, place.call), (place, job));
     }
 
-    fn remove(&mut self, Place { connection, call, .. }: Place) -> Option<Job> {
-        if let Some((_, job)) = self.begun.remove(&call) {
-            return Some(job);
+    fn remove(&mut self, Place { connection, call, .. }: Place) -> Option<(Place, Job)> {
+        if let Some(removed) = self.begun.remove(&call) {
+            return Some(removed);
         }
-        let (_, job) = self.waiting.remove(&(connection, call))?;
-        if self.oldest_waiting(connection).is_none() {
+        let removed = self.waiting.remove(&(connection, call))?;
+        if self.first_waiting(connection).is_none() {
             self.rotation.retain(|&other| other != connection);
         }
-        Some(job)
+        Some(removed)
     }
 
     fn pop(&mut self) -> Option<(Place, Job)> {
@@ -134,15 +134,15 @@ impl Queue {
             return Some(next);
         }
         let connection = self.rotation.pop_front()?;
-        let next = self.waiting.remove(&self.oldest_waiting(connection)?);
-        if self.oldest_waiting(connection).is_some() {
+        let next = self.waiting.remove(&self.first_waiting(connection)?);
+        if self.first_waiting(connection).is_some() {
             self.rotation.push_back(connection);
         }
         next
     }
 
-    fn oldest_waiting(&self, connection: u64) -> Option<(u64, u64)> {
-        let mut jobs = self.waiting.range((connection, 0)..=(connection, u64::MAX));
+    fn first_waiting(&self, connection: u64) -> Option<(u64, i64)> {
+        let mut jobs = self.waiting.range((connection, i64::MIN)..=(connection, i64::MAX));
         jobs.next().map(|(&key, _)| key)
     }
 }

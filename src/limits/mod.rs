@@ -25,6 +25,7 @@
 pub mod estimates;
 mod lanes;
 mod memory;
+mod order;
 mod pool;
 pub mod scheduler;
 #[cfg(test)]
@@ -36,10 +37,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use strum::EnumCount;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use self::lanes::Lane;
 pub use self::memory::{Account, Budget, Purpose, Reservation};
+use self::order::Order;
 use self::pool::Pool;
 pub use self::scheduler::Scheduler;
 pub use self::ticket::{Ticket, Work};
@@ -74,6 +77,8 @@ pub struct Allowance {
     connection: u64,
     /// Its own admission for a short call, and for a longer one. Neither counts in the [`BACKLOG`].
     own_admissions: [Arc<Semaphore>; 2],
+    /// The order of its calls in each lane.
+    orders: [Order; Lane::COUNT],
     limits: Arc<Limits>,
 }
 
@@ -127,6 +132,7 @@ impl Limits {
             account: self.budget.account(Purpose::Calls),
             connection: next_number(),
             own_admissions: [1; 2].map(|calls| Semaphore::new(calls).into()),
+            orders: Default::default(),
             limits: Arc::clone(self),
         })
     }
@@ -152,6 +158,10 @@ impl Allowance {
         memory.grow(bytes, bytes > LARGE_REQUEST_BYTES && self.limits.heavy_calls() > 0)
     }
 
+    fn order(&self, lane: Lane) -> &Order {
+        &self.orders[lane as usize]
+    }
+
     /// Admits a heavy call. Short ones are counted apart, so that long ones cannot get them refused.
     fn admit(&self, lane: Lane) -> Result<OwnedSemaphorePermit, Refusal> {
         let kind = if lane == Lane::Short { 0 } else { 1 };
@@ -167,8 +177,8 @@ pub fn default_threads(memory: usize) -> usize {
     cores.min(Budget::threads_paid_by(memory))
 }
 
-/// A number that is higher than any before it, for a connection, or for a call that joins a lane.
+/// A positive number that is higher than any before it, for a connection, or for a call that joins a lane.
 fn next_number() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
+    static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Relaxed)
 }

@@ -68,10 +68,11 @@ impl Pool {
         }
     }
 
-    /// Drops the job that waits at `place`, if one does.
-    pub fn withdraw(&self, place: Place) {
+    /// Drops the job of `place`, unless a thread has it. Returns whether its call had begun.
+    pub fn withdraw(&self, place: Place) -> bool {
         // Named, so that the job's memory is freed after the lock is released.
-        let _withdrawn = self.0.state().lanes.remove(place);
+        let withdrawn = self.0.state().lanes.remove(place);
+        withdrawn.is_none_or(|(place, _)| place.has_begun)
     }
 }
 

@@ -1,12 +1,15 @@
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, poll};
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::{unconstrained, yield_now};
 
 use super::lanes::{Lanes, Place};
@@ -230,12 +233,11 @@ async fn while_a_heavy_call_is_under_way_a_large_request_leaves_a_headroom_for_i
 #[tokio::test]
 async fn long_calls_run_one_after_another_with_no_help_from_their_callers() {
     let limits = one_thread();
-    let (release, (sender, mut steps)) =
-        (occupy(&limits).await, tokio::sync::mpsc::unbounded_channel());
+    let (release, (sender, mut steps)) = (occupy(&limits).await, unbounded_channel());
     let mut never_polled = Vec::new();
     for call in 0..3 {
         let (sender, mut left) = (sender.clone(), 3);
-        never_polled.push(limits.pool.run(place(Lane::Long, call, call), move || {
+        never_polled.push(limits.pool.run(place(Lane::Long, call as u64, call), move || {
             sender.send(call).unwrap();
             left -= 1;
             (left == 0).then_some(())
@@ -247,7 +249,116 @@ async fn long_calls_run_one_after_another_with_no_help_from_their_callers() {
     }
 }
 
-fn place(lane: Lane, connection: u64, call: u64) -> Place {
+/// The calls of one connection on a pool of one thread. Each keeps that thread until it is ended.
+struct Calls {
+    connection: Arc<Allowance>,
+    /// By name: the call, and the sender whose drop lets its job return.
+    open: HashMap<String, (BoxFuture<'static, ()>, std::sync::mpsc::Sender<()>)>,
+    begun: (UnboundedSender<String>, UnboundedReceiver<String>),
+}
+
+impl Calls {
+    fn new() -> Self {
+        let connection = one_thread().allowance();
+        Self { connection, open: HashMap::new(), begun: unbounded_channel() }
+    }
+
+    fn add(&mut self, name: &str, work: Work) {
+        let (release, released) = std::sync::mpsc::channel();
+        let (begin, own_name) = (self.begun.0.clone(), name.to_owned());
+        let job = move || (begin.send(own_name), released.recv());
+        let ticket = Ticket::new(&self.connection);
+        let mut call = async move { drop(ticket.run(work, job).await.unwrap()) }.boxed();
+        assert!((&mut call).now_or_never().is_none());
+        self.open.insert(name.to_owned(), (call, release));
+    }
+
+    async fn next_to_begin(&mut self) -> String {
+        self.begun.1.recv().await.unwrap()
+    }
+
+    async fn finish(&mut self, name: &str) {
+        let (call, release) = self.open.remove(name).unwrap();
+        drop(release);
+        call.await;
+    }
+
+    /// The job goes on until the result is dropped.
+    fn give_up(&mut self, name: &str) -> std::sync::mpsc::Sender<()> {
+        self.open.remove(name).unwrap().1
+    }
+
+    /// Finishes every call, and returns the order in which they ran.
+    async fn finish_all(mut self) -> Vec<String> {
+        let mut names = Vec::new();
+        while !self.open.is_empty() {
+            let name = self.next_to_begin().await;
+            self.finish(&name).await;
+            names.push(name);
+        }
+        names
+    }
+}
+
+#[tokio::test]
+async fn after_waste_sixteen_calls_of_that_lane_go_ahead_the_newest_first() {
+    let mut calls = Calls::new();
+    calls.add("wasted", LONG);
+    calls.next_to_begin().await;
+    calls.add("old", LONG);
+    let running = calls.give_up("wasted");
+    for number in 1..=17 {
+        calls.add(&format!("short {number}"), SHORT);
+        calls.add(&number.to_string(), LONG);
+    }
+    drop(running);
+
+    let (short, long): (Vec<_>, Vec<_>) =
+        calls.finish_all().await.into_iter().partition(|name| name.starts_with("short"));
+    assert_eq!(long.join(" "), "16 15 14 13 12 11 10 9 8 7 6 5 4 3 2 1 old 17");
+    assert_eq!(short, (1..=17).map(|number| format!("short {number}")).collect::<Vec<_>>());
+}
+
+#[tokio::test]
+async fn a_call_that_is_answered_or_given_up_before_it_begins_changes_no_order() {
+    let mut calls = Calls::new();
+    for name in ["answered", "running", "impatient", "old"] {
+        calls.add(name, LONG);
+    }
+    calls.finish("answered").await;
+    assert_eq!([calls.next_to_begin().await, calls.next_to_begin().await], ["answered", "running"]);
+    calls.give_up("impatient");
+    calls.add("new", LONG);
+    calls.finish("running").await;
+    assert_eq!(calls.finish_all().await, ["old", "new"]);
+}
+
+#[tokio::test]
+async fn patient_callers_are_served_beside_one_who_gives_up_every_call() {
+    let mut calls = Calls::new();
+    for number in 0..8 {
+        calls.add(&format!("impatient {number}"), LONG);
+        calls.add(&format!("patient {number}"), LONG);
+    }
+    let (mut served, mut passed_by) = (0, 0);
+    for number in 8.. {
+        let name = calls.next_to_begin().await;
+        if name.starts_with("patient") {
+            calls.finish(&name).await;
+            (served, passed_by) = (served + 1, 0);
+        } else {
+            let _running = calls.give_up(&name);
+            calls.add(&format!("impatient {number}"), LONG);
+            passed_by += 1;
+        }
+        assert!(passed_by <= 17, "patient caller {served} starves");
+        if served == 8 {
+            break;
+        }
+    }
+}
+
+fn place(lane: Lane, connection: u64, call: i64) -> Place {
     Place { lane, connection, call, has_begun: false }
 }
 

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::lanes::{Lane, Place};
-use super::{Allowance, Purpose, Refusal, next_number};
+use super::{Allowance, Purpose, Refusal};
 
 /// After this long, a job of many items lets other lanes have its thread.
 const STEP: Duration = Duration::from_millis(1);
@@ -34,8 +34,7 @@ pub enum Work {
     },
 }
 
-/// Each call has one, and a game takes a new one for each of its jobs. Dropping it withdraws its
-/// job from the pool, so nothing is begun for a caller who has left.
+/// Each call has one, and a game takes a new one for each of its jobs.
 pub struct Ticket {
     allowance: Arc<Allowance>,
     /// Set once the call is admitted.
@@ -101,7 +100,7 @@ impl Ticket {
         lane: Lane,
         job: impl FnOnce() -> T + Send + 'static,
     ) -> T {
-        self.allowance.limits.pool.run(self.next_place(lane), one_step(job)).await
+        self.run_in_pool(lane, one_step(job)).await
     }
 
     async fn run_heavy<T: Send + 'static>(
@@ -129,8 +128,20 @@ impl Ticket {
             let result = step()?;
             Some(Ok((result, std::mem::replace(&mut memory, job_account.empty_reservation()))))
         };
-        let (result, _memory) = limits.pool.run(self.next_place(lane), paid_step).await?;
+        let (result, _memory) = self.run_in_pool(lane, paid_step).await?;
         Ok(result)
+    }
+
+    async fn run_in_pool<T: Send + 'static>(
+        &self,
+        lane: Lane,
+        step: impl FnMut() -> Option<T> + Send + 'static,
+    ) -> T {
+        let place = self.next_place(lane);
+        let guard = WithdrawOnDrop { allowance: &self.allowance, place };
+        let result = self.allowance.limits.pool.run(place, step).await;
+        std::mem::forget(guard);
+        result
     }
 
     fn admit(&self, lane: Lane) -> Result<(), Refusal> {
@@ -148,7 +159,10 @@ impl Ticket {
         let connection = self.allowance.connection;
         let next = match *latest {
             Some(place) if lane <= place.lane => Place { has_begun: true, ..place },
-            _ => Place { lane, connection, call: next_number(), has_begun: false },
+            _ => {
+                let call = self.allowance.order(lane).next_call();
+                Place { lane, connection, call, has_begun: false }
+            }
         };
         *latest.insert(next)
     }
@@ -156,12 +170,23 @@ impl Ticket {
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        let limits = &self.allowance.limits;
-        if let Ok(&mut Some(place)) = self.place.get_mut() {
-            limits.pool.withdraw(place);
-        }
         if self.is_admitted() {
-            limits.heavy_calls.fetch_sub(1, Relaxed);
+            self.allowance.limits.heavy_calls.fetch_sub(1, Relaxed);
+        }
+    }
+}
+
+/// Withdraws the job of a call that is given up, so that nothing is done for a caller who has left.
+struct WithdrawOnDrop<'a> {
+    allowance: &'a Allowance,
+    place: Place,
+}
+
+impl Drop for WithdrawOnDrop<'_> {
+    fn drop(&mut self) {
+        let had_begun = self.allowance.limits.pool.withdraw(self.place);
+        if had_begun {
+            self.allowance.order(self.place.lane).note_waste(self.place.call);
         }
     }
 }

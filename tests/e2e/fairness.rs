@@ -177,6 +177,28 @@ async fn a_connection_keeps_its_place_when_its_older_calls_are_given_up() {
 }
 
 #[tokio::test]
+async fn once_a_call_is_given_up_half_done_its_connections_new_calls_go_first() {
+    let mut server = logging_server().await;
+    let (mut relay, mut other) =
+        (Http2::connect(server.address).await, Http2::connect(server.address).await);
+    let given_up = queue_batch(&mut relay, "given-up", framed(&slow_batch())).await;
+    // The lanes share the thread, so the batch has begun by the time that these are answered.
+    for _ in 0..3 {
+        relay.call("Solve", &[], framed(&solve(FAR))).await;
+    }
+    // This one has the thread next, so that no other call begins before all have arrived.
+    let blocker = queue_batch(&mut other, "blocker", framed(&slow_batch())).await;
+    let mut kept = vec![queue_batch(&mut relay, "old", far_batch(300)).await];
+    drop(given_up);
+    server.log_line("Canceled").await;
+    for id in ["newer", "newest"] {
+        kept.push(queue_batch(&mut relay, id, far_batch(300)).await);
+    }
+    drop(blocker);
+    assert_eq!(next_to_finish(&mut server, 3).await, ["newest", "newer", "old"]);
+}
+
+#[tokio::test]
 async fn past_the_backlog_a_long_call_is_refused_at_once_and_a_short_one_still_gets_in() {
     let server = Server::start("--threads 1").await;
     let (mut connections, mut responses) = (Vec::new(), FuturesUnordered::new());
