@@ -1,7 +1,7 @@
 //! Measures the table and the server beside their baselines. `docs/performance.md` has the method.
 //!
-//! `cargo bench` runs `table`, `factoring`, `lookahead`, `calls`, `fairness`, `heavy` and `memory`.
-//! Name one after `--` to run it alone.
+//! `cargo bench` runs `table`, `factoring`, `lookahead`, `calls`, `fairness`, `heavy`, `overload`
+//! and `memory`. Name one after `--` to run it alone.
 //! `verify` compares a table of 10^9 with the plain DP, and runs only when named.
 
 mod bare_tonic;
@@ -38,6 +38,7 @@ mod lookahead;
 mod memory;
 #[path = "../../tests/naive/mod.rs"]
 mod naive;
+mod overload;
 mod plain;
 mod process;
 #[allow(dead_code, reason = "the tests use more of it")]
@@ -71,6 +72,7 @@ async fn main() -> anyhow::Result<()> {
             fairness::measure().await?;
             fairness::measure_mix().await?;
             heavy::measure(&mut report).await?;
+            overload::measure(&mut report).await?;
             memory::measure(&mut report).await?;
         }
         Some("table") => table::compare(&mut report)?,
@@ -87,12 +89,14 @@ async fn main() -> anyhow::Result<()> {
             fairness::measure_mix().await?;
         }
         Some("heavy") => heavy::measure(&mut report).await?,
+        Some("overload") => overload::measure(&mut report).await?,
         Some("memory") => memory::measure(&mut report).await?,
         Some("verify") => table::verify()?,
         Some("bare-tonic") => bare_tonic::serve().await?,
         Some(other) => {
             anyhow::bail!(
-                "{other:?} is not table, factoring, lookahead, calls, fairness, heavy, memory or verify"
+                "{other:?} is not table, factoring, lookahead, calls, fairness, heavy, overload, \
+                 memory or verify"
             )
         }
     }
