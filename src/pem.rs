@@ -2,13 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{
     CertificateDer, CertificateRevocationListDer, PrivateKeyDer,
 };
 use tokio_rustls::rustls::sign::CertifiedKey;
 use tokio_rustls::rustls::{self, RootCertStore};
+
+/// The width of PEM's base64 (RFC 7468), which no word of a note reaches.
+const LINE_WIDTH: usize = 64;
 
 #[derive(PartialEq)]
 pub struct PemFile {
@@ -21,6 +24,8 @@ impl PemFile {
         let bytes = std::fs::read(path).with_context(|| format!("cannot read {path:?}"))?;
         // Joined files may each have a byte order mark.
         let text = encoding_rs::UTF_8.decode(&bytes).0.replace('\u{feff}', "");
+        // rustls takes any of the three line ends.
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         Ok(Self { path: path.to_owned(), text })
     }
 
@@ -79,31 +84,44 @@ impl PemFile {
             .with_context(|| self.invalid("revocation list"))?;
         // A block that is skipped would let a revoked client in.
         ensure!(self.count_lines_with(" CRL-") == 2 * found.len(), self.invalid("revocation list"));
-        ensure!(
-            !self.has_data_between_blocks(),
-            "{:?} holds DER or base64 outside any PEM block; a revocation list needs BEGIN X509 CRL \
-             and END X509 CRL around it, as `openssl crl` prints them",
-            self.path
-        );
+        if let Some(line) = self.first_line_of_stray_data() {
+            bail!(
+                "{:?} holds data outside any PEM block, in line {line}; write a revocation list as \
+                 `openssl crl` prints it, in the encoding of the rest, and begin a comment with #",
+                self.path
+            );
+        }
         Ok(found)
     }
 
-    /// `cfssl gencrl` prints bare base64, which would pass for a comment. So would a list in DER.
-    fn has_data_between_blocks(&self) -> bool {
-        // The tag of a SEQUENCE begins with M in base64, and every signed one has an OID's tag.
-        let is_data =
-            |word: &str| word.contains('\x06') || (word.len() >= 64 && word.starts_with("MI"));
-        let before_blocks = self.text.split("-END ").flat_map(|it| it.split("-BEGIN ").next());
-        before_blocks.flat_map(str::split_whitespace).any(is_data)
+    /// rustls takes all that is outside the blocks for notes. So it would pass over a list in DER,
+    /// in bare base64 as `cfssl gencrl` prints it, or in another encoding than the file begins in.
+    fn first_line_of_stray_data(&self) -> Option<usize> {
+        let mut is_in_block = false;
+        for (number, line) in (1..).zip(self.text.lines()) {
+            // Data may follow the marker, if a file with no last line end was joined to another.
+            is_in_block &= !line.starts_with("-----END ");
+            if !is_in_block && !line.starts_with('#') && is_data(line) {
+                return Some(number);
+            }
+            is_in_block |= line.starts_with("-----BEGIN ");
+        }
+        None
     }
 
     /// Counts the lines that hold `marker` and are not commented out.
     fn count_lines_with(&self, marker: &str) -> usize {
-        let lines = self.text.split(['\n', '\r']).filter(|line| !line.starts_with('#'));
+        let lines = self.text.lines().filter(|line| !line.starts_with('#'));
         lines.filter(|line| line.contains(marker)).count()
     }
 
     pub fn invalid(&self, what: &str) -> String {
         format!("{:?} holds an invalid {what}", self.path)
     }
+}
+
+fn is_data(line: &str) -> bool {
+    let is_encoded = |c: char| c.is_ascii_alphanumeric() || c == '+' || c == '/' || !c.is_ascii();
+    line.contains(|c: char| c.is_control() && c != '\t')
+        || line.split(|c| !is_encoded(c)).any(|run| run.chars().count() >= LINE_WIDTH)
 }

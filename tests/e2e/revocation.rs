@@ -37,6 +37,13 @@ fn client_of(files: &Files, authority: &Authority, serial: u64) -> TlsConnector 
     connector(files)
 }
 
+/// A client that sends its authority's certificate after its own.
+fn client_with_chain(files: &Files, authority: &Authority, serial: u64) -> TlsConnector {
+    client_of(files, authority, serial);
+    files.replace("client.pem", &(files.read("client.pem") + &authority.pem()));
+    connector(files)
+}
+
 /// It is long past its next update, which must lock nobody out.
 fn list(authority: &Authority, year: i32, number: u64, serials: &[u64]) -> String {
     let date = rcgen::date_time_ymd(year, 1, 1);
@@ -114,14 +121,79 @@ async fn a_revoked_authority_is_not_trusted_and_nor_is_one_below_it() {
 }
 
 #[tokio::test]
-async fn of_two_lists_from_one_second_the_higher_number_counts() {
+async fn every_list_counts_whatever_its_date_and_number() {
     let (files, authority) = (Files::new(), root("clients"));
-    let (lower, higher) = (list(&authority, 2001, 127, &[1]), list(&authority, 2001, 256, &[2]));
-    for lists in [format!("{lower}{higher}"), format!("{higher}{lower}")] {
-        files.replace("clients.pem", &(authority.pem() + &lists));
-        let server = files.serve("--tls-client-ca clients.pem").await;
-        assert!(is_answered(&client_of(&files, &authority, 1), &server).await);
-        assert!(!is_answered(&client_of(&files, &authority, 2), &server).await);
+    // Each is a year and a number: in order, with the higher number earlier, and ahead of its time.
+    for (first, second) in [((2001, 1), (2002, 2)), ((2002, 1), (2001, 2)), ((2999, 1), (2002, 2))]
+    {
+        let lists =
+            list(&authority, first.0, first.1, &[1]) + &list(&authority, second.0, second.1, &[2]);
+        assert_eq!(admitted(&files, &(authority.pem() + &lists), &authority).await, [3]);
+    }
+}
+
+#[tokio::test]
+async fn both_lists_of_a_renewed_authority_count_though_only_its_clients_send_it() {
+    let (files, top) = (Files::new(), root("root"));
+    let (old, new) = (intermediate(&top, "issuing", 1), intermediate(&top, "issuing", 2));
+    let lists = [list(&old, 2001, 1, &[11]), list(&new, 2002, 1, &[21])].map(without_extensions);
+    files.replace("clients.pem", &(top.pem() + &lists.concat()));
+    let server = files.serve("--tls-client-ca clients.pem").await;
+    for (authority, serial, is_trusted) in
+        [(&old, 11, false), (&old, 12, true), (&new, 21, false), (&new, 22, true)]
+    {
+        let client = client_with_chain(&files, authority, serial);
+        assert_eq!(is_answered(&client, &server).await, is_trusted, "{serial}");
+    }
+}
+
+#[tokio::test]
+async fn an_entry_that_lifts_a_hold_revokes_nobody_and_the_hold_ends_with_its_list() {
+    let (files, authority) = (Files::new(), root("clients"));
+    let with_reason = |year, reason| {
+        edited(&list(&authority, year, 1, &[1]), |it| {
+            let entry = &mut it.revoked_certificates.as_mut().unwrap()[0];
+            entry.crl_entry_extensions = Some(vec![extension("2.5.29.21", &[10, 1, reason])]);
+        })
+    };
+    // These are certificateHold and removeFromCRL.
+    let (hold, lifted) = (with_reason(2001, 6), with_reason(2002, 8));
+    assert_eq!(admitted(&files, &(authority.pem() + &lifted), &authority).await, [1, 2, 3]);
+    assert_eq!(admitted(&files, &(authority.pem() + &hold + &lifted), &authority).await, [2, 3]);
+}
+
+#[tokio::test]
+async fn a_root_is_not_below_its_revoked_cross_certificate_or_an_old_root_of_its_name() {
+    let (files, good, other) = (Files::new(), root("root"), root("other"));
+    let params = |serial: u64| {
+        let mut params = authority_params("root");
+        params.serial_number = Some(serial.into());
+        params
+    };
+    let cross = params(7).signed_by(good.key(), &other).unwrap().pem();
+    let text = good.pem() + &cross + &other.pem() + &list(&other, 2001, 1, &[7]);
+    assert_eq!(admitted(&files, &text, &good).await, [1, 2, 3]);
+
+    let old = CertifiedIssuer::self_signed(params(7), KeyPair::generate().unwrap()).unwrap();
+    // This one has its own name as its issuer too, but the old root's key has signed it.
+    let rollover = intermediate(&old, "root", 8);
+    let text = good.pem() + &old.pem() + &rollover.pem() + &list(&good, 2001, 1, &[7]);
+    for (authority, expected) in [(&good, &[1, 2, 3][..]), (&old, &[]), (&rollover, &[])] {
+        assert_eq!(admitted(&files, &text, authority).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn each_load_logs_how_many_authorities_and_revoked_certificates_the_file_has() {
+    let (files, one, other) = (Files::new(), root("one"), root("other"));
+    files.replace("clients.pem", &one.pem());
+    let mut server = files.serve("--tls-client-ca clients.pem").await;
+    let lists = list(&one, 2001, 1, &[1, 2]) + &list(&one, 2002, 2, &[2, 3]);
+    let text = one.pem() + &other.pem() + &lists + &list(&other, 2001, 1, &[1]);
+    files.replace("clients.pem", &text);
+    for counts in ["authorities=1 revoked=0", "authorities=2 revoked=4"] {
+        let line = server.log_line("authorities=").await;
+        assert!(line.ends_with(counts), "{line}");
     }
 }
 
@@ -132,6 +204,11 @@ fn edited(list: &str, edit: impl FnOnce(&mut TbsCertList)) -> String {
     edit(&mut list.tbs_cert_list);
     let base64 = BASE64_STANDARD.encode(list.to_der().unwrap());
     format!("-----BEGIN X509 CRL-----\n{base64}\n-----END X509 CRL-----\n")
+}
+
+/// With no key identifier, nothing says which authority of its name has made a list.
+fn without_extensions(list: String) -> String {
+    edited(&list, |it| it.crl_extensions = None)
 }
 
 fn extension(oid: &str, value: &[u8]) -> Extension {
@@ -189,7 +266,7 @@ async fn a_list_from_cfssl_applies_though_it_keeps_only_the_last_common_name() {
 }
 
 #[tokio::test]
-async fn a_list_applies_whatever_its_scope_and_replaces_none_of_another() {
+async fn a_list_applies_whatever_its_scope() {
     let (files, authority) = (Files::new(), root("clients"));
     let base = authority.pem() + &list(&authority, 2001, 1, &[1]);
     let distribution_point =
@@ -206,24 +283,14 @@ async fn a_list_applies_whatever_its_scope_and_replaces_none_of_another() {
 }
 
 #[tokio::test]
-async fn two_lists_from_one_second_with_no_numbers_both_count() {
-    let (files, authority) = (Files::new(), root("clients"));
-    let bare =
-        |serial| edited(&list(&authority, 2001, 1, &[serial]), |it| it.crl_extensions = None);
-    assert_eq!(admitted(&files, &(authority.pem() + &bare(1) + &bare(2)), &authority).await, [3]);
-}
-
-#[tokio::test]
 async fn a_revoked_authority_may_stay_in_the_file_beside_a_successor_of_its_name() {
     let (files, top) = (Files::new(), root("root"));
     let (old, new) = (intermediate(&top, "issuing", 1), intermediate(&top, "issuing", 2));
     let (below_old, below_new) = (intermediate(&old, "a", 7), intermediate(&new, "b", 8));
-    // Without key identifiers, nothing says whose each list is.
-    let bare = |list: String| edited(&list, |it| it.crl_extensions = None);
     let lists = [
         list(&top, 2001, 1, &[1]),
-        bare(list(&new, 2001, 1, &[2])),
-        bare(list(&old, 2002, 1, &[])),
+        without_extensions(list(&new, 2001, 1, &[2])),
+        without_extensions(list(&old, 2002, 1, &[])),
     ];
     let text =
         [&top, &old, &new, &below_old, &below_new].map(Authority::pem).concat() + &lists.concat();
@@ -241,11 +308,8 @@ async fn a_revoked_authority_that_only_its_client_sends_is_not_trusted() {
     let server = files.serve("--tls-client-ca clients.pem").await;
     for (serial, is_trusted) in [(1, true), (2, false)] {
         let authority = intermediate(&top, "issuing", serial);
-        client_of(&files, &authority, 9);
-        files.replace("chain.pem", &(files.read("client.pem") + &authority.pem()));
-        let flags = "--ca-cert ca.pem --cert chain.pem --key client.key";
-        let exit = files.run(&format!("health --server {} {flags}", server.address)).await;
-        assert_eq!(exit.status.success(), is_trusted, "{exit:?}");
+        let client = client_with_chain(&files, &authority, 9);
+        assert_eq!(is_answered(&client, &server).await, is_trusted);
     }
 }
 
@@ -259,16 +323,34 @@ async fn a_file_whose_lists_cannot_be_applied_is_refused_with_the_cause() {
     let damaged = "-----BEGIN X509 CRL-----\nMAA=\n-----END X509 CRL-----\n";
     let whole = list(&authority, 2001, 1, &[1]);
     let base64: String = whole.lines().filter(|line| !line.starts_with('-')).collect();
-    let der = String::from_utf8_lossy(&BASE64_STANDARD.decode(&base64).unwrap()).into_owned();
-    for (list, cause) in [
-        (&*indirect, "CN=clients is indirect"),
-        (damaged, "damaged"),
-        (&base64, "outside any PEM block"),
-        (&der, "outside any PEM block"),
+    let der = BASE64_STANDARD.decode(&base64).unwrap();
+    let utf16 = |text: &str| -> Vec<u8> {
+        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+    };
+    let pem = authority.pem();
+    let outside = "outside any PEM block";
+    for (first, list, cause) in [
+        (pem.as_bytes(), indirect.as_bytes(), "CN=clients is indirect"),
+        (pem.as_bytes(), damaged.as_bytes(), "damaged"),
+        (pem.as_bytes(), base64.as_bytes(), outside),
+        (pem.trim_end().as_bytes(), base64.as_bytes(), outside),
+        (pem.as_bytes(), format!(r#"{{"crl":"{base64}"}}"#).as_bytes(), outside),
+        (pem.as_bytes(), &der, outside),
+        (pem.as_bytes(), &utf16(&whole), outside),
+        (&utf16(&pem), whole.as_bytes(), outside),
     ] {
-        files.replace("clients.pem", &(authority.pem() + list));
+        files.replace("clients.pem", &[first, list].concat());
         let flags = "--listen 127.0.0.1:0 --tls-cert server.pem --tls-key server.key";
         let exit = files.run(&format!("{flags} --tls-client-ca clients.pem")).await;
         exit.assert_failure(1, &["clients.pem", cause]);
     }
+}
+
+#[tokio::test]
+async fn notes_may_stand_between_the_blocks() {
+    let (files, authority) = (Files::new(), root("clients"));
+    let notes =
+        format!("Főtanúsítvány\r\n=====\n\tSerial: 01:02\n# SHA-256: {}\n", "ab".repeat(32));
+    let text = format!("{notes}{}{notes}{}", authority.pem(), list(&authority, 2001, 1, &[2]));
+    assert_eq!(admitted(&files, &text, &authority).await, [1, 3]);
 }

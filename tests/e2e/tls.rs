@@ -60,13 +60,13 @@ impl Files {
     }
 
     #[cfg(not(unix))]
-    pub fn replace(&self, name: &str, text: &str) {
+    pub fn replace(&self, name: &str, text: &(impl AsRef<[u8]> + ?Sized)) {
         std::fs::write(self.0.path().join(name), text).unwrap();
     }
 
     /// Swaps a symlink, as Kubernetes does.
     #[cfg(unix)]
-    pub fn replace(&self, name: &str, text: &str) {
+    pub fn replace(&self, name: &str, text: &(impl AsRef<[u8]> + ?Sized)) {
         let (target, dir) = (tempfile::NamedTempFile::new_in(&self.0).unwrap(), self.0.path());
         std::fs::write(&target, text).unwrap();
         std::os::unix::fs::symlink(target.keep().unwrap().1, dir.join("link")).unwrap();
@@ -188,15 +188,17 @@ async fn an_unfinished_handshake_is_dropped() {
 
 /// A client for HTTP/1.1 that trusts `ca.pem`, shows `client.pem`, and resumes its sessions.
 pub fn connector(files: &Files) -> TlsConnector {
-    let certificate = |name| CertificateDer::from_pem_slice(files.read(name).as_bytes()).unwrap();
+    let chain = CertificateDer::pem_slice_iter(files.read("client.pem").as_bytes())
+        .map(Result::unwrap)
+        .collect();
     let key = PrivateKeyDer::from_pem_slice(files.read("client.key").as_bytes()).unwrap();
     let mut roots = RootCertStore::empty();
-    roots.add(certificate("ca.pem")).unwrap();
+    roots.add(CertificateDer::from_pem_slice(files.read("ca.pem").as_bytes()).unwrap()).unwrap();
     let mut config = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
         .with_safe_default_protocol_versions()
         .unwrap()
         .with_root_certificates(roots)
-        .with_client_auth_cert(vec![certificate("client.pem")], key)
+        .with_client_auth_cert(chain, key)
         .unwrap();
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     Arc::new(config).into()

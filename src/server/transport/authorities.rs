@@ -9,6 +9,7 @@ use tokio_rustls::rustls::RootCertStore;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::{TrustAnchor, UnixTime};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
+use tracing::{info, warn};
 use x509_cert::der::Decode;
 use x509_cert::ext::pkix::{AuthorityKeyIdentifier, SubjectKeyIdentifier};
 use x509_cert::{Certificate, TbsCertificate};
@@ -34,6 +35,11 @@ impl Authorities {
         let roots = file.roots(lists.len())?.roots;
         let mut trusted: Vec<_> =
             roots.into_iter().zip(certificates.iter().map(|der| validity(der))).collect();
+        let mut revoked = Revoked::default();
+        for list in &lists {
+            revoked.add(list).with_context(|| file.invalid("revocation list"))?;
+        }
+        info!(authorities = trusted.len(), revoked = revoked.count(), "read --tls-client-ca");
         if lists.is_empty() {
             return Ok(Self { trusted, revoked: Arc::default(), cached: Mutex::new(None) });
         }
@@ -41,12 +47,10 @@ impl Authorities {
         let parse = |der: &[u8]| Certificate::from_der(der).map(|it| it.tbs_certificate().clone());
         let all: Result<Vec<_>, _> = certificates.iter().map(|der| parse(der)).collect();
         let all = all.with_context(|| file.invalid("certificate"))?;
-        let revoked =
-            Revoked::new(&lists, &all).with_context(|| file.invalid("revocation list"))?;
         // A client need not send an authority that is in the file, so a revoked one is dropped here.
         let shut_out = revoked_or_below(&all, &revoked);
         for authority in &shut_out {
-            tracing::warn!(name = %authority.subject(), "an authority for clients is revoked");
+            warn!(name = %authority.subject(), "an authority for clients is revoked");
         }
         let kept = trusted.into_iter().zip(&all).filter(|(_, it)| !shut_out.contains(it));
         trusted = kept.map(|(authority, _)| authority).collect();
@@ -77,11 +81,14 @@ fn build(roots: RootCertStore) -> anyhow::Result<Verifier> {
 
 /// Those of `all` that are revoked, or descend from one that is.
 fn revoked_or_below<'a>(all: &'a [TbsCertificate], revoked: &Revoked) -> Vec<&'a TbsCertificate> {
-    let is_revoked =
-        |it: &&TbsCertificate| revoked.has(Issuer::new(it.issuer()), it.serial_number().as_bytes());
+    let is_revoked = |it: &&TbsCertificate| {
+        revoked.has(&Issuer::new(it.issuer()), it.serial_number().as_bytes())
+    };
     let mut found: Vec<_> = all.iter().filter(is_revoked).collect();
-    while let Some(descendant) = all
-        .iter()
+    // A root descends from nothing, though its cross-certificate has its name and its key.
+    let issued = all.iter().filter(|it| !may_have_issued(it, it));
+    while let Some(descendant) = issued
+        .clone()
         .find(|it| !found.contains(it) && found.iter().any(|parent| may_have_issued(parent, it)))
     {
         found.push(descendant);

@@ -11,7 +11,7 @@ use x509_cert::name::Name;
 /// does the last CN.
 const COMPARED: [ObjectIdentifier; 5] = [C, ST, L, O, OU];
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Issuer(Vec<(ObjectIdentifier, String)>);
 
 impl Issuer {

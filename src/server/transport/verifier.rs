@@ -29,7 +29,7 @@ impl ClientCertVerifier for UnlessRevoked {
         now: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
         let verified = self.inner.verify_client_cert(client, intermediates, now)?;
-        if self.revoked.is_empty() {
+        if self.revoked.count() == 0 {
             return Ok(verified);
         }
         // This is rustls's own parser, so what it cannot read was no link of the chain.
@@ -37,7 +37,7 @@ impl ClientCertVerifier for UnlessRevoked {
         for certificate in chain {
             let issuer = Issuer::from_contents(certificate.issuer());
             let issuer = issuer.map_err(|_| CertificateError::BadEncoding)?;
-            if self.revoked.has(issuer, certificate.serial()) {
+            if self.revoked.has(&issuer, certificate.serial()) {
                 return Err(CertificateError::Revoked.into());
             }
         }
