@@ -218,6 +218,24 @@ def check_http1_habits(binary: str) -> None:
         print("HTTP/1.1: a slow upload and an offer of h2c are answered")
 
 
+def check_caller_leaves(binary: str) -> None:
+    """A batch stops when its HTTP/1.1 caller hangs up on HAProxy."""
+    with ExitStack() as stack:
+        metrics = free_address()
+        replica = start_replica(stack, binary, DIVISOR_GAME_METRICS_LISTEN=metrics)[1]
+        front = start_proxy(stack, HERE / "haproxy.cfg", replica, replica)
+        connect(stack, front)
+        # Each board has two large primes to find, so the batch takes seconds.
+        batch = pb.BatchSolveRequest(numbers=[3_037_000_493 * 3_037_000_453] * 10_000)
+        with closing(HTTPConnection(front)) as connection:
+            headers = {"content-type": "application/proto"}
+            connection.request("POST", f"{SERVICE}/BatchSolve", batch.SerializeToString(), headers)
+            wait_for_metric(metrics, "divisor_game_heavy_calls 1")
+        end = wait_for_metric(metrics, r'grpc_code="(\w+)",grpc_method="BatchSolve".* 1')
+        assert end[1] == "Canceled", f"the batch ended as {end[1]}"
+        print("a caller leaves: its batch is cancelled")
+
+
 def check_slow_start(binary: str) -> None:
     """A replica that is still building its table gets no call, though games crowd the line."""
     with ExitStack() as stack:
@@ -251,18 +269,25 @@ def check_scale_up(binary: str) -> None:
             stack, binary, DIVISOR_GAME_LISTEN=second, DIVISOR_GAME_METRICS_LISTEN=metrics
         )
         calls, end = 0, time.monotonic() + TIMEOUT
-        while not has_solved(metrics):
+        while not re.search(r'started_total{grpc_method="Solve".* [1-9]', scrape(metrics)):
             assert time.monotonic() < end, "the new replica got no call"
             client.Solve(pb.SolveRequest(n=4), timeout=10)
             calls += 1
         print(f"scale-up: the new replica was found within {calls} calls")
 
 
-def has_solved(metrics: str) -> bool:
+def scrape(metrics: str) -> str:
     with closing(HTTPConnection(metrics)) as connection:
         connection.request("GET", "/metrics")
-        text = connection.getresponse().read().decode()
-    return re.search(r'started_total{grpc_method="Solve".* [1-9]', text) is not None
+        return connection.getresponse().read().decode()
+
+
+def wait_for_metric(metrics: str, pattern: str) -> re.Match[str]:
+    deadline = time.monotonic() + TIMEOUT
+    while not (found := re.search(pattern, scrape(metrics))):
+        assert time.monotonic() < deadline, f"no metric matches {pattern}"
+        time.sleep(0.01)
+    return found
 
 
 def start_nginx(stack: ExitStack, replica: str, prefix: str = "") -> str:
@@ -326,6 +351,7 @@ if __name__ == "__main__":
         check_crowd,
         check_large_requests,
         check_http1_habits,
+        check_caller_leaves,
         check_slow_start,
         check_scale_up,
         check_nginx,
