@@ -50,7 +50,8 @@ impl Authorities {
         // A client need not send an authority that is in the file, so a revoked one is dropped here.
         let shut_out = revoked_or_below(&all, &revoked);
         for authority in &shut_out {
-            warn!(name = %authority.subject(), "an authority for clients is revoked");
+            let (name, serial) = (authority.subject(), authority.serial_number());
+            warn!(%name, %serial, "an authority for clients is revoked");
         }
         let kept = trusted.into_iter().zip(&all).filter(|(_, it)| !shut_out.contains(it));
         trusted = kept.map(|(authority, _)| authority).collect();
