@@ -25,3 +25,7 @@ pub use generated::{
 };
 #[cfg(feature = "server")]
 pub(crate) use schema::SCHEMA;
+
+/// The schema and its imports, with their comments, as an encoded `FileDescriptorSet`. Give it to
+/// `tonic-reflection`, so that grpcurl can call and describe the service.
+pub const FILE_DESCRIPTOR_SET: &[u8] = tonic::include_file_descriptor_set!("descriptors");

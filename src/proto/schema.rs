@@ -9,7 +9,7 @@ use prost_reflect::DescriptorPool;
 pub static SCHEMA: LazyLock<DescriptorPool> = LazyLock::new(|| {
     let mut pool = DescriptorPool::new();
     for set in [
-        tonic::include_file_descriptor_set!("descriptors"),
+        super::FILE_DESCRIPTOR_SET,
         tonic_types::pb::FILE_DESCRIPTOR_SET,
         tonic_health::pb::FILE_DESCRIPTOR_SET,
         tonic_reflection::pb::v1::FILE_DESCRIPTOR_SET,
