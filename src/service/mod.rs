@@ -43,7 +43,8 @@ pub struct GameService {
     table: Arc<Table>,
     /// What its calls may use of the memory, the threads and the slots for games.
     allowance: Arc<Allowance>,
-    moves_sent: IntCounter,
+    /// Only our own server has metrics.
+    moves_sent: Option<IntCounter>,
 }
 
 #[tonic::async_trait]

@@ -29,15 +29,14 @@ impl GameService {
     ) -> anyhow::Result<Self> {
         let limits = Limits::with_defaults().context("cannot start a thread")?;
         let table = Table::build(table_limit, progress)?;
-        let moves_sent = IntCounter::new("unread", "Nobody scrapes this.")?;
         // A service knows nothing of connections, so all of its calls count as those of one.
-        Ok(Self::for_connection(table.into(), limits.allowance(), moves_sent))
+        Ok(Self::for_connection(table.into(), limits.allowance(), None))
     }
 
     pub(crate) fn for_connection(
         table: Arc<Table>,
         allowance: Arc<Allowance>,
-        moves_sent: IntCounter,
+        moves_sent: Option<IntCounter>,
     ) -> Self {
         Self { table, allowance, moves_sent }
     }

@@ -36,7 +36,7 @@ pub struct GameStream {
     allowance: Arc<Allowance>,
     /// The moves sent since they were last counted.
     run: u64,
-    moves_sent: IntCounter,
+    moves_sent: Option<IntCounter>,
     _slot: OwnedSemaphorePermit,
     _opening: Reservation,
 }
@@ -92,7 +92,10 @@ impl GameStream {
     }
 
     fn end_run(&mut self) {
-        self.moves_sent.inc_by(std::mem::take(&mut self.run));
+        let moves = std::mem::take(&mut self.run);
+        if let Some(counter) = &self.moves_sent {
+            counter.inc_by(moves);
+        }
     }
 }
 

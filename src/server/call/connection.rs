@@ -48,7 +48,7 @@ impl Connection {
     pub fn new(peer: SocketAddr, server: &ServerState) -> Arc<Self> {
         let ServerState { table, limits, metrics, shutdown } = server;
         let allowance = limits.allowance();
-        let moves_sent = metrics.moves_sent.clone();
+        let moves_sent = Some(metrics.moves_sent.clone());
         let game =
             GameService::for_connection(Arc::clone(table), Arc::clone(&allowance), moves_sent);
         let foreground = TaskTracker::new();
