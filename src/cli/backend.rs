@@ -12,7 +12,7 @@ use super::output::printable;
 use super::progress::Progress;
 use super::remote::{self, Remote};
 use crate::game::Table;
-use crate::proto::{DivisorGameServiceClient, DivisorGameServiceServer};
+use crate::proto::{DivisorGameServiceClient, DivisorGameServiceServer, SolveRequest};
 use crate::service::GameService;
 use crate::{thread, typed};
 
@@ -75,6 +75,25 @@ impl Backend {
         }
         let (Self::Remote { client, .. } | Self::Local { client, .. }) = self;
         Ok(client.clone())
+    }
+
+    pub async fn is_past_table(&self, n: i64) -> anyhow::Result<bool> {
+        match self {
+            Self::Local { limit, .. } => Ok(n > i64::from(*limit)),
+            Self::Remote { client, .. } => {
+                let answer = client.clone().solve(SolveRequest { n, ..Default::default() }).await;
+                Ok(answer.map_err(|status| self.failure(status))?.get_ref().game_length.is_none())
+            }
+        }
+    }
+
+    /// Tells the user what `caveat` holds past the table, and how to get a longer one.
+    pub fn table_note(&self, caveat: &str) -> String {
+        let note = format!("Past the table, {caveat}.");
+        match self.table_advice() {
+            Some(advice) => format!("{note}\n{advice}"),
+            None => note,
+        }
     }
 
     /// How to get a longer table, if that is up to the user.

@@ -8,7 +8,7 @@ use anstyle::Style;
 use super::backend::{Backend, Where};
 use super::output::{BLUNDER, Format, HEADING, or, width};
 use super::review::Mistake;
-use crate::proto::{ListMovesRequest, Move, SolveRequest};
+use crate::proto::{ListMovesRequest, Move};
 use crate::service::MAX_ITEMS;
 use crate::typed;
 
@@ -39,6 +39,10 @@ impl Moves {
         };
         let heading = board("board") + &heading;
         let row_width = heading.len();
+        if out.is_for_people() && backend.is_past_table(largest).await? {
+            let caveat = "a search chose the first take, and slips are not marked";
+            out.note(&backend.table_note(caveat))?;
+        }
         if largest > 1 {
             out.remark(HEADING, heading)?;
         }
@@ -71,23 +75,9 @@ impl Moves {
                 })?;
             }
             out.flush()?;
-            // Every move from the first board past the table leads into it, so only the board's own
-            // length tells. Within a range, the next board's moves do.
-            let ends_range = self.boards.iter().any(|range| *range.end() == n);
-            if moves.iter().any(|listed| listed.moves_left.is_none())
-                || (ends_range && !has_length(&mut backend, n).await?)
-            {
-                let note = "a search chose the first take, and slips are not marked";
-                out.note_past_table(note, &backend)?;
-            }
         }
         Ok(())
     }
-}
-
-async fn has_length(backend: &mut Backend, n: i64) -> anyhow::Result<bool> {
-    let answer = backend.client(n).await?.solve(SolveRequest { n, ..Default::default() }).await;
-    Ok(answer.map_err(|status| backend.failure(status))?.get_ref().game_length.is_some())
 }
 
 /// Every move from `n`, best first.

@@ -6,7 +6,6 @@ use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 use anstyle::{AnsiColor, Style};
 use prost_reflect::{DynamicMessage, FieldDescriptor, MessageDescriptor, Value};
 
-use super::backend::Backend;
 use super::progress;
 use crate::proto::{self, Player};
 
@@ -52,7 +51,6 @@ pub struct Output {
     stdout: BufWriter<StdoutLock<'static>>,
     form: Form,
     colour: bool,
-    has_noted_table: bool,
     /// The terminal's width. A file or a pipe has no limit, and so gets each row on one line.
     pub columns: usize,
 }
@@ -66,7 +64,6 @@ impl Output {
             columns: size.map_or(usize::MAX, |(width, _)| width.0.into()),
             stdout: BufWriter::new(stdout),
             form: Form::People,
-            has_noted_table: false,
         }
     }
 
@@ -114,16 +111,14 @@ impl Output {
         self.paragraph(6, style, &note)
     }
 
-    /// Says once, below the row that has just been printed, that it is past the table. Scripts
-    /// read the rows, so the note stays out of stdout.
-    pub fn note_past_table(&mut self, note: &str, backend: &Backend) -> io::Result<()> {
-        if let Form::People = self.form
-            && !std::mem::replace(&mut self.has_noted_table, true)
-        {
-            self.flush()?;
-            progress::print_note(&format!("Past the table, {note}."));
-            backend.table_advice().iter().for_each(|advice| progress::print_note(advice));
-        }
+    pub fn is_for_people(&self) -> bool {
+        matches!(self.form, Form::People)
+    }
+
+    /// Prints a note after all that has been printed. Scripts read the rows, so it goes to stderr.
+    pub fn note(&mut self, note: &str) -> io::Result<()> {
+        self.flush()?;
+        progress::print_note(note);
         Ok(())
     }
 

@@ -54,10 +54,10 @@ impl Source {
         }
     }
 
-    fn largest(&self) -> i64 {
+    fn largest(&self) -> Option<i64> {
         match self {
-            Self::Range(range) => *range.end(),
-            Self::Stdin => i64::MAX,
+            Self::Range(range) => Some(*range.end()),
+            Self::Stdin => None,
         }
     }
 }
@@ -67,12 +67,23 @@ impl Solve {
         let total = self.sources.iter().try_fold(0_u64, |sum, one| sum.checked_add(one.count()?));
         // Rows that go to a terminal or a pipe may appear where the bar would be.
         let is_into_file = std::fs::metadata("/dev/stdout").is_ok_and(|out| out.is_file());
+        let (backend, out) =
+            (Backend::open(&self.backend).await?, self.format.open("SolveResponse")?);
+        // The method `table` prints no row past the table, but fails there.
+        let owes_note = out.is_for_people() && self.method != Some(MethodName::Table);
+        let goes_past_table = match self.sources.iter().filter_map(Source::largest).max() {
+            Some(largest) if owes_note => backend.is_past_table(largest).await?,
+            _ => false,
+        };
+        let widest = self.sources.iter().map(|source| source.largest().unwrap_or(i64::MAX)).max();
         let mut solver = Solver {
             progress: is_into_file.then(|| Progress::new("Solving", total)),
             solved: 0,
-            backend: Backend::open(&self.backend).await?,
-            out: self.format.open("SolveResponse")?,
-            columns: Columns::new(self.sources.iter().map(Source::largest).max().unwrap_or(1)),
+            backend,
+            out,
+            owes_note,
+            goes_past_table,
+            columns: Columns::new(widest.unwrap_or(1)),
             method: self.method,
             explain: self.explain,
             look_ahead: self.look_ahead,
@@ -92,6 +103,10 @@ struct Solver {
     solved: u64,
     backend: Backend,
     out: Output,
+    /// Whether the user is still to be told, if a board is past the table.
+    owes_note: bool,
+    /// Whether one of the arguments is. The note then stands above the header.
+    goes_past_table: bool,
     columns: Columns,
     method: Option<MethodName>,
     explain: bool,
@@ -149,12 +164,14 @@ impl Solver {
     }
 
     fn print(&mut self, results: &[SolveResponse]) -> io::Result<()> {
+        let is_past_table = |result: &SolveResponse| result.game_length.is_none();
+        if self.owes_note && (self.goes_past_table || results.iter().any(is_past_table)) {
+            let caveat = "the take is a search's choice, and may not be the best";
+            self.out.note(&self.backend.table_note(caveat))?;
+            self.owes_note = false;
+        }
         for result in results {
             self.out.print(result, |out| self.columns.row(out, result))?;
-            if result.game_length.is_none() {
-                let note = "the take is a search's choice, and may not be the best";
-                self.out.note_past_table(note, &self.backend)?;
-            }
         }
         self.solved += results.len() as u64;
         self.progress.iter().for_each(|progress| progress.set(self.solved));

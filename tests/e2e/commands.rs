@@ -154,6 +154,29 @@ async fn a_command_says_once_that_it_went_past_the_table() {
 }
 
 #[tokio::test]
+async fn the_note_about_the_table_stands_above_the_header() {
+    let server = Server::start("--table-limit 9").await;
+    for command in ["solve 8..11", "solve 8 9 10 --explain", "moves 8..10"] {
+        for backend in ["--table-limit 9".to_owned(), format!("--server {}", server.address)] {
+            // One file for both streams keeps their order, as a terminal does.
+            let screen = tempfile::NamedTempFile::new().unwrap();
+            let stream = || screen.as_file().try_clone().unwrap();
+            let mut program = program(BINARY);
+            program
+                .args(format!("{command} {backend}").split(' '))
+                .stdout(stream())
+                .stderr(stream());
+            Exit::of(program.spawn().unwrap()).await.success();
+            let text = std::fs::read_to_string(&screen).unwrap();
+            assert_eq!(text.rfind("Past the table, "), Some(0), "{text}");
+        }
+    }
+    let piped = run_with_input("solve - --table-limit 9", b"9\n10\n11\n").await;
+    assert_eq!(piped.stderr.matches("Past the table").count(), 1);
+    assert_eq!(run("solve 10 --json --table-limit 9").await.stderr, "");
+}
+
+#[tokio::test]
 async fn the_note_about_the_table_does_not_wait_for_the_end_of_a_long_run() {
     for command in ["solve", "moves"] {
         let mut child = launch(&format!("{command} 5..1e18 --table-limit 9"));
@@ -279,7 +302,7 @@ async fn stdin_is_answered_line_by_line() {
 #[tokio::test]
 async fn a_closed_pipe_ends_a_command_quietly() {
     for args in
-        ["solve 1..1e18", "solve 1..1e18 --json", "replay 1e18 --alice take-one --bob take-one"]
+        ["solve 1..1e7", "solve 1..1e18 --json", "replay 1e18 --alice take-one --bob take-one"]
     {
         let mut child = launch(args);
         assert!(next_line(&mut lines_of(&mut child)).await.is_some());
