@@ -49,18 +49,13 @@ struct Build {
 
 struct Peers {
     tonic: Server,
-    on_tonic: Server,
     go: Server,
     nghttpd: Server,
 }
 
 pub async fn compare(report: &mut Report) -> anyhow::Result<()> {
-    let peers = Peers {
-        tonic: Server::bare_tonic()?,
-        on_tonic: Server::on_tonic()?,
-        go: Server::bare_go()?,
-        nghttpd: Server::nghttpd()?,
-    };
+    let peers =
+        Peers { tonic: Server::bare_tonic()?, go: Server::bare_go()?, nghttpd: Server::nghttpd()? };
     let mut builds = vec![Build::start("", &Server::binary())?];
     if let Ok(binary) = std::env::var("BASELINE") {
         builds.push(Build::start("Baseline: ", &binary)?);
@@ -89,7 +84,7 @@ impl Build {
 
     /// h2load repeats one request, so each round has boards of its own.
     fn plan<'a>(&'a self, peers: &'a Peers, round: usize) -> Vec<Load<'a>> {
-        let Peers { tonic, on_tonic, go, nghttpd } = peers;
+        let Peers { tonic, go, nghttpd } = peers;
         let busy = |calls| Shape { calls, connections: 8, open_on_each: 16 };
         let single = |calls| Shape { calls, connections: 1, open_on_each: 1 };
         let (ours, n) = (&self.plain, scattered(round, 1)[0]);
@@ -97,7 +92,8 @@ impl Build {
         let optimal = Call::Play(game(10_000_000 - n % 100_000, Strategy::Optimal));
         let batch = Call::Batch(BatchSolveRequest { numbers: scattered(round, 10_000) });
         let json = format!(r#"{{"n": {n}}}"#).into_bytes();
-        let mut plan = vec![
+        let binary = SolveRequest { n, ..Default::default() }.encode_to_vec();
+        vec![
             ("Solve", tonic, solve(n), busy(60_000)),
             ("Solve", go, solve(n), busy(60_000)),
             ("Solve", ours, solve(n), busy(100_000)),
@@ -112,20 +108,8 @@ impl Build {
             ("one long game", go, long(), single(1)),
             ("Solve", &self.secure, solve(n), busy(100_000)),
             ("Solve as JSON", ours, Call::Connect("json", json), busy(60_000)),
-            ("Solve", on_tonic, solve(n), busy(60_000)),
-            ("one long game", on_tonic, long(), single(2)),
-        ];
-        // A baseline may be too old to speak it.
-        if self.label.is_empty() {
-            let message = SolveRequest { n, ..Default::default() }.encode_to_vec();
-            plan.push((
-                "Solve in binary Connect",
-                ours,
-                Call::Connect("proto", message),
-                busy(100_000),
-            ));
-        }
-        plan
+            ("Solve in binary Connect", ours, Call::Connect("proto", binary), busy(100_000)),
+        ]
     }
 
     fn print(&self, peers: &Peers) {
@@ -153,13 +137,8 @@ impl Build {
             ("Moves of optimal games, over one long game", RATE, 8, 9, AtLeast(0.45)),
             ("Solve under TLS, over plaintext", RATE, 12, 2, AtLeast(0.8)),
             ("Solve as JSON, over Solve as gRPC", RATE, 13, 2, AtLeast(0.5)),
-            ("Solve in binary Connect, over gRPC", RATE, 16, 2, AtLeast(0.8)),
-            ("Solve, over our service on tonic", RATE, 2, 14, AtLeast(1.25)),
-            ("Moves of one long game, over our service on tonic", RATE, 9, 15, AtLeast(0.8)),
+            ("Solve in binary Connect, over gRPC", RATE, 14, 2, AtLeast(0.8)),
         ] {
-            if over >= self.rounds[0].len() {
-                continue;
-            }
             let ratios = self.rounds.iter().map(|runs| of(&runs[over]) / of(&runs[under]));
             report.add(format!("{}{name}", self.label), ratios, target);
         }

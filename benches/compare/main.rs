@@ -1,8 +1,8 @@
 //! Measures the table and the server beside their baselines. `docs/performance.md` has the method.
 //!
-//! `cargo bench` runs `table`, `factoring`, `lookahead`, `calls`, `fairness`, `heavy`, `overload`
-//! and `memory`. Name one after `--` to run it alone.
-//! `verify` compares a table of 10^9 with the plain DP, and runs only when named.
+//! `cargo bench` runs `table`, `factoring`, `lookahead`, `calls`, `edge`, `fairness`, `heavy`,
+//! `overload` and `memory`. Name one after `--` to run it alone. `verify` compares a table of 10^9
+//! with the plain DP, and runs only when named.
 
 mod bare_tonic;
 mod calls;
@@ -28,6 +28,7 @@ mod game {
     pub use strategy::Strategy;
     pub use table::Table;
 }
+mod edge;
 mod efforts;
 mod factoring;
 mod fairness;
@@ -69,6 +70,7 @@ async fn main() -> anyhow::Result<()> {
             efforts::compare(&mut report)?;
             efforts::compare_tenfold()?;
             calls::compare(&mut report).await?;
+            edge::compare(&mut report).await?;
             fairness::measure().await?;
             fairness::measure_mix().await?;
             heavy::measure(&mut report).await?;
@@ -84,6 +86,7 @@ async fn main() -> anyhow::Result<()> {
             efforts::compare_tenfold()?;
         }
         Some("calls") => calls::compare(&mut report).await?,
+        Some("edge") => edge::compare(&mut report).await?,
         Some("fairness") => {
             fairness::measure().await?;
             fairness::measure_mix().await?;
@@ -95,7 +98,7 @@ async fn main() -> anyhow::Result<()> {
         Some("bare-tonic") => bare_tonic::serve().await?,
         Some(other) => {
             anyhow::bail!(
-                "{other:?} is not table, factoring, lookahead, calls, fairness, heavy, overload, \
+                "{other:?} is not table, factoring, lookahead, calls, edge, fairness, heavy, overload, \
                  memory or verify"
             )
         }

@@ -35,7 +35,7 @@ enum GivesUp {
 }
 
 pub async fn measure(report: &mut Report) -> anyhow::Result<()> {
-    let mut servers = vec![(Server::on_tonic()?, GivesUp::ByDeadline)];
+    let mut servers = vec![(Server::on_tonic("on tonic", "default")?, GivesUp::ByDeadline)];
     for (label, binary) in Server::builds() {
         for gives_up in [GivesUp::ByDeadline, GivesUp::ByCancelling] {
             servers.push((Server::of(&binary, label, &[])?, gives_up));

@@ -80,10 +80,10 @@ impl Server {
     }
 
     /// Our service on tonic's server. On Unix, `cargo run` becomes the program that it has built.
-    pub fn on_tonic() -> anyhow::Result<Self> {
+    pub fn on_tonic(name: &'static str, layout: &str) -> anyhow::Result<Self> {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["run", "--release", "--example", "on_tonic"]);
-        Self::start("ours on tonic", cargo.current_dir(env!("CARGO_MANIFEST_DIR")))
+        cargo.args(["run", "--release", "--example", "on_tonic", layout]);
+        Self::start(name, cargo.current_dir(env!("CARGO_MANIFEST_DIR")))
     }
 
     pub fn bare_go() -> anyhow::Result<Self> {

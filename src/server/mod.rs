@@ -3,8 +3,10 @@
 //! A request crosses [`transport`], [`protocols`], the [`call`] layer and the [`router`], and
 //! imports point the same way. `docs/development.md` follows one through.
 //!
-//! tonic's own transport is not used, above all since it cannot keep a connection on one core,
-//! which is where our speed comes from.
+//! tonic's own transport is not used, since this edge puts gRPC, gRPC-Web, Connect and the page
+//! under one memory budget, with deadlines and metrics that last to a stream's end. That is not
+//! faster: our speed comes from keeping each connection on one core, which tonic can do too, and
+//! the edge spends about a quarter of it.
 
 mod call;
 mod envelope;
