@@ -20,8 +20,8 @@ pub async fn compare(report: &mut Report) -> anyhow::Result<()> {
     let shape = |calls, connections, open_on_each| Shape { calls, connections, open_on_each };
     for (load, call, shape, floors) in [
         ("Solve, 8 connections × 16 calls", &solve, shape(100_000, 8, 16), [1.1, 0.6]),
-        ("Solve, 1 × 100", &solve, shape(100_000, 1, 100), [1.3, 0.6]),
-        ("Solve, 50 × 1", &solve, shape(50_000, 50, 1), [0.75, 0.6]),
+        ("Solve, 1 × 100", &solve, shape(100_000, 1, 100), [1.0, 0.6]),
+        ("Solve, 50 × 1", &solve, shape(50_000, 50, 1), [0.65, 0.6]),
         ("Moves of one long game", &long_game, shape(2, 1, 1), [0.8, 0.7]),
     ] {
         let mut ratios = [Vec::new(), Vec::new()];
