@@ -1,4 +1,5 @@
-//! The game as one service of an ordinary tonic server, with reflection and health checks.
+//! The game as one service of an ordinary tonic server, with reflection and health checks. It
+//! speaks only gRPC, and `docs/clients.md` says what else it leaves to you.
 //!
 //! Run it with `cargo run --release --example tonic_server 127.0.0.1:50051`. A copy of it needs
 //! these dependencies, with the path of your clone, or `git` and its address:
@@ -36,7 +37,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
 
-    println!("serving on {address}");
+    println!("starting on {address}");
     tonic::transport::Server::builder()
         // Your own layers and services go here.
         .add_service(DivisorGameServiceServer::new(game))

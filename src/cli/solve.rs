@@ -105,7 +105,8 @@ struct Solver {
     out: Output,
     /// Whether the user is still to be told, if a board is past the table.
     owes_note: bool,
-    /// Whether one of the arguments is. The note then stands above the header.
+    /// Whether one of the arguments is. The note then stands above the header, and otherwise above
+    /// the first such row from stdin.
     goes_past_table: bool,
     columns: Columns,
     method: Option<MethodName>,
@@ -164,13 +165,12 @@ impl Solver {
     }
 
     fn print(&mut self, results: &[SolveResponse]) -> io::Result<()> {
-        let is_past_table = |result: &SolveResponse| result.game_length.is_none();
-        if self.owes_note && (self.goes_past_table || results.iter().any(is_past_table)) {
-            let caveat = "the take is a search's choice, and may not be the best";
-            self.out.note(&self.backend.table_note(caveat))?;
-            self.owes_note = false;
-        }
         for result in results {
+            if self.owes_note && (self.goes_past_table || result.game_length.is_none()) {
+                let caveat = "the take is a search's choice, and may not be the best";
+                self.out.note(&self.backend.table_note(caveat))?;
+                self.owes_note = false;
+            }
             self.out.print(result, |out| self.columns.row(out, result))?;
         }
         self.solved += results.len() as u64;
