@@ -20,11 +20,19 @@ export function drawChart(game) {
   const chart = byId("chart");
   const scales = scalesOf(game);
   const x = scales.x(game.at);
+  const marks = game.hasHints ? [...mistakes(scales, game)] : [];
   byId("drawing").replaceChildren(
     ...axes(scales),
     shape("line", "cursor", { x1: x, x2: x, y1: MARGIN.top - 8, y2: scales.floor + 24 }),
     ...fall(scales, game),
-    ...(game.hasHints ? [...band(scales, game), ...mistakes(scales, game)] : []),
+    ...(game.hasHints ? band(scales, game) : []),
+    ...marks,
+  );
+  const slips = [...game.verdicts.values()].filter((move) => move.betterTake).length;
+  const rings = marks.filter((mark) => mark.matches(".ring")).length;
+  byId("unmarked").classList.toggle(
+    "shown",
+    game.hasHints && (game.hasUncheckedMoves || rings < slips),
   );
   chart.ariaValueMax = `${scales.played}`;
   chart.ariaValueNow = `${game.at}`;
@@ -65,17 +73,18 @@ function scalesOf({ line, verdicts, start, reach: played, hasHints }) {
   const guess = MOVES_PER_OCTAVE * Math.log2(Number(line.boardAfter(played)));
   const moves = Math.max(1, played + (rest ?? Math.min(guess, 10 + played)));
   const known = played + (rest ?? 0);
+  const isOpenEnded = hasHints && length === undefined;
   const decades = Math.log10(Math.max(2, Number(line.start)));
   const step = (right - MARGIN.left) / moves;
   /** @param {number} move */
   const x = (move) => MARGIN.left + step * move;
   /** @param {number | bigint} board */
   const y = (board) => floor - ((floor - MARGIN.top) * Math.log10(Number(board))) / decades;
-  return { x, y, step, moves, played, known, decades, right, floor, hasHints };
+  return { x, y, step, moves, played, known, decades, right, floor, isOpenEnded };
 }
 
 /** @param {Scales} scales */
-function* axes({ x, y, step, known, decades, right, floor, hasHints }) {
+function* axes({ x, y, step, known, decades, right, floor, isOpenEnded }) {
   const stride = Math.ceil((decades * 18) / Math.min(126, floor - MARGIN.top));
   for (let power = 0; power <= decades; power += stride) {
     const level = y(10 ** power);
@@ -92,7 +101,7 @@ function* axes({ x, y, step, known, decades, right, floor, hasHints }) {
     const anchor = x(move) + (label.length * LETTER) / 2 > right + MARGIN.right ? "end" : "middle";
     yield shape("text", "axis", { x: x(move), y: floor + 38, "text-anchor": anchor }, label);
   }
-  if (hasHints && right - x(known) > 19 * LETTER) {
+  if (isOpenEnded && right - x(known) > 19 * LETTER) {
     yield shape(
       "text",
       "axis",

@@ -109,6 +109,13 @@ export class Game {
     return this.start && { expectedWinner: this.start.winner, movesLeft: this.start.gameLength };
   }
 
+  /** Whether a move has not been checked for a slip: past the table, or in a long run of ones. */
+  get hasUncheckedMoves() {
+    const { length, runs } = this.line;
+    const isPastTable = this.start !== undefined && this.start.gameLength === undefined;
+    return (isPastTable && length > 0) || (length > MOST_JUDGED && length > runs.length);
+  }
+
   /** The numbers of the moves on the current page of the list. */
   get rows() {
     const skipped = Math.max(0, Math.ceil(this.at / ROWS) - 1) * ROWS;
@@ -251,8 +258,7 @@ export class Game {
       n: line.start,
       aliceStrategy: strategyOf(setup.alice),
       bobStrategy: strategyOf(setup.bob),
-      // Left out at 0, since a replica of an older release would refuse the field.
-      randomPercent: levelOf(setup) || undefined,
+      randomPercent: levelOf(setup),
       seed: seedOf(setup),
       maxMoves: Math.min(this.#goal - this.at, isShort ? SHORT_PIECE : PIECE),
       resumeAfter: this.at > 0 ? { number: this.at, after: this.board } : undefined,

@@ -1,6 +1,7 @@
 // The keyboard. Each key stands for a button, or walks the takes.
 
 import { byId, isOn } from "./dom.js";
+import { pointer } from "./presses.js";
 
 /** @type {Record<string, string>} */
 const BUTTON_OF = {
@@ -13,10 +14,9 @@ const BUTTON_OF = {
 /** An empty field has no use for these keys, and a list of choices also takes ↑ and ↓. */
 const TYPING = "#n, #seed, [placeholder]:not(:placeholder-shown)";
 /** Space does on these what it does in any page. */
-const TAKES_SPACE = "select, textarea, #hints, form button, #sides, #invite, #again, #play";
+const TAKES_SPACE = "select, textarea, #hints, form button, #takes, #sides, #invite, #again, #play";
 
-/** @param {(id: string) => boolean} pressButton Returns whether that button was enabled. */
-export function watchKeys(pressButton) {
+export function watchKeys() {
   addEventListener("keydown", (event) => {
     if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
     const isSpace = event.key === " ";
@@ -27,8 +27,9 @@ export function watchKeys(pressButton) {
     if (event.key === "ArrowDown" || event.key === "ArrowUp") return walkTakes(event);
     const id = BUTTON_OF[event.key];
     if (!id || isOn(event, TYPING) || (isSpace && isOn(event, TAKES_SPACE))) return;
-    // When there is nothing to play, Space is left to the take that has the focus.
-    if (pressButton(id) || !(isSpace && isOn(event, "#takes"))) event.preventDefault();
+    event.preventDefault();
+    // Nothing is drawn under a press, so that press would end on a board that was never shown.
+    if (!pointer.isDown) byId(id).click();
   });
 }
 

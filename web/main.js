@@ -2,11 +2,11 @@
 
 import { addressOf, pushAddress, readAddress, readGiven, replaceAddress } from "./address.js";
 import { markUnder, moveUnder } from "./chart.js";
-import { byId, field, html, nameOf, write } from "./dom.js";
+import { byId, field, html, isOn, nameOf, write } from "./dom.js";
 import { Game } from "./game.js";
 import { watchKeys } from "./keys.js";
 import { BadInput, integer } from "./numbers.js";
-import { noteMove, pointer, watchPresses } from "./presses.js";
+import { noteChange, pointer, watchPresses } from "./presses.js";
 import { readRecord } from "./record.js";
 import {
   againstComputer,
@@ -40,8 +40,6 @@ const BUTTONS = {
 };
 /** @type {Record<string, Map<string, string>>} */
 const OPTIONS = { alice: SIDES, bob: SIDES, random_percent: LEVELS, pace: PACES };
-/** The layout of style.css in which the list of moves is a screen away from the board. */
-const IS_NARROW = matchMedia("(max-width: 52rem)");
 
 const hints = field("hints");
 /** Absent only while the address is no game. @type {Game | undefined} */
@@ -99,6 +97,7 @@ function replaceGame(next) {
   game = next;
   for (const id of ["game", "history"]) byId(id).hidden = !game;
   write("status", "");
+  field("take").value = "";
   if (game) offerLevel(game.setup);
   game?.setHints(hints.checked);
 }
@@ -115,7 +114,7 @@ function offerLevel(setup) {
 /** @param {Setup} setup @param {Line} line @param {number} [pausedAt] */
 function begin(setup, line = lineOf(setup), pausedAt = undefined) {
   replaceGame(new Game(setup, line, line.copy(pausedAt), pausedAt, changed));
-  noteMove();
+  noteChange();
   fillForm(setup);
   changed(true);
   focusBoard();
@@ -224,7 +223,7 @@ function takeWhatIsTyped(game) {
 /** @param {Game} game @param {string} take */
 function makeMove(game, take) {
   game.take(take);
-  noteMove();
+  noteChange();
   field("take").value = "";
 }
 
@@ -239,7 +238,9 @@ function reviewPaste() {
 }
 
 function revealBoard() {
-  if (IS_NARROW.matches) byId("position").scrollIntoView({ block: "nearest" });
+  const before = scrollY;
+  byId("position").scrollIntoView({ block: "nearest" });
+  if (scrollY !== before) noteChange();
 }
 
 for (const select of document.querySelectorAll("select")) {
@@ -256,9 +257,21 @@ onPress("moves", (game, number) => {
   game.review(Number(number));
   revealBoard();
 });
-// Without choices, the game has left the board that this button was drawn for.
+// The game may have left the board that this button was drawn for.
 onPress("takes", (game, take) => {
-  if (game.choices) makeMove(game, take);
+  if (byId("takes").dataset.board === `${game.board}`) makeMove(game, take);
+});
+// Only the keys give a take the focus. After a click it would have no ring, and Space would take it.
+byId("choices").addEventListener("mousedown", (event) => {
+  if (!isOn(event, "#takes, #prompt")) return;
+  event.preventDefault();
+  focusBoard();
+});
+// A message may cover a control, so a click puts it away, unless it is selecting text to copy.
+byId("messages").addEventListener("click", () => {
+  if (!getSelection()?.isCollapsed) return;
+  say("");
+  noteChange();
 });
 onSubmit("turn", () => {
   press(takeWhatIsTyped);
@@ -287,11 +300,7 @@ for (const id of /** @type {const} */ (["n", "seed"])) {
 byId("pace").addEventListener("change", () => game?.setPace(field("pace").value));
 hints.addEventListener("change", () => game?.setHints(hints.checked));
 addEventListener("input", () => say(""));
-watchKeys((id) => {
-  const isEnabled = game?.enabled[id] ?? false;
-  if (isEnabled) byId(id).click();
-  return isEnabled;
-});
+watchKeys();
 addEventListener("resize", () => changed());
 addEventListener("popstate", beginFromAddress);
 watchPresses(changed);

@@ -1,6 +1,6 @@
 // Reads a pasted game: a board and its takes, or the JSON of PlayGame.
 
-import { BadInput, quote } from "./numbers.js";
+import { BadInput, grouped, quote } from "./numbers.js";
 import { lineOf } from "./setup.js";
 
 /** @import { Setup } from "./setup.js" */
@@ -103,14 +103,31 @@ function fromJson(text) {
   const late = `The paste begins at move ${first}, so the moves before it are missing.`;
   if (first % 2 === 0) throw new BadInput(`${late} Add Alice’s move ${first - 1} at least.`);
 
+  const [befores, takes, afters] = [all("before"), all("take"), all("after")];
+  for (const [index, take] of takes.entries()) {
+    const [before, after, last] = [befores[index], afters[index], afters[index - 1]];
+    const misfit = `Move ${first + index} does not fit its boards:`;
+    if (before && last && before !== last) {
+      throw new BadInput(`${misfit} it begins at ${grouped(before)}, and not at ${grouped(last)}.`);
+    }
+    if (before && take && after && BigInt(before) - BigInt(take) !== BigInt(after)) {
+      const deed = `taking ${grouped(take)} from ${grouped(before)}`;
+      throw new BadInput(`${misfit} ${deed} does not leave ${grouped(after)}.`);
+    }
+  }
+
   const notes = first > 1 ? [`${late} Its moves are numbered from 1 here.`] : [];
-  if (all("after").at(-1) !== "1") {
+  if (afters.at(-1) !== "1") {
     notes.push(
       `The JSON stops after move ${numbers.at(-1)}, so the game’s last moves are missing.`,
     );
   }
   const [stray] = /^[ \t]*[^\s{}[\]",].*/m.exec(text) ?? [];
   if (stray) notes.push(`Only the JSON is read, and not ${quote(stray.trim())}.`);
-  const [n = "", takes] = [all("before")[0], all("take").join(" ")];
-  return { n, takes, source: FROM_PASTE, remark: notes.join(" ") };
+  return {
+    n: befores[0] ?? "",
+    takes: takes.join(" "),
+    source: FROM_PASTE,
+    remark: notes.join(" "),
+  };
 }

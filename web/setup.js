@@ -44,10 +44,10 @@ export const OPPONENT = "lookahead";
 /** Each is even, so that the user can win, and over in a minute. */
 const SMALL_BOARDS = ["12", "10", "18", "16", "20", "24"];
 
-/** A game for a newcomer, from another board than the `last` one. @param {Setup} [last] */
-export function againstComputer(last) {
-  const next = (SMALL_BOARDS.indexOf(last?.n ?? "") + 1) % SMALL_BOARDS.length;
-  return { ...DEFAULTS, n: `${SMALL_BOARDS[next]}`, alice: "you" };
+/** A game for a newcomer, at the pace of the `last` one, but from another board. */
+export function againstComputer(last = DEFAULTS) {
+  const next = (SMALL_BOARDS.indexOf(last.n) + 1) % SMALL_BOARDS.length;
+  return { ...DEFAULTS, n: `${SMALL_BOARDS[next]}`, alice: "you", pace: last.pace };
 }
 
 /** A level plays alike from one seed, so without a new one it would repeat its mistakes. */

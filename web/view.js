@@ -76,7 +76,9 @@ function lessons(game) {
     // With takes of 19 digits, three numbers would not fit on a phone.
     const isShort = chosen || move.take.length < 10;
     const deed = isShort ? ` took ${grouped(move.take)}${chosen ? " here" : ""}. ` : ". ";
-    found.set(number, html("p", "", playerName(game, move.player), deed, verdict(move)));
+    // It never says "you", since the user may have taken this side over after the move.
+    const name = html("b", colourOf(move.player), nameOf(move.player));
+    found.set(number, html("p", "", name, deed, verdict(move)));
   }
   return found;
 }
@@ -109,8 +111,11 @@ function showLevel({ setup, hasOneUser }) {
 function showMoves({ at, line, rows, verdicts, hasHints, isMoving }) {
   const list = byId("moves");
   const hadFocus = list.contains(document.activeElement);
-  // Someone who has scrolled away from a running game is left there.
-  const follows = !isMoving || isInView(list.querySelector('[tabindex="0"]'), list);
+  // Someone who has scrolled away from a running game is left there. A new width moves the rows
+  // too, and that must not pass for a scroll.
+  const isResized = list.dataset.width !== `${list.offsetWidth}`;
+  list.dataset.width = `${list.offsetWidth}`;
+  const follows = !isMoving || isResized || isInView(list.querySelector('[tabindex="0"]'), list);
   const items = rows.map((number) => ({
     value: `${number}`,
     parts: [
@@ -127,7 +132,7 @@ function showMoves({ at, line, rows, verdicts, hasHints, isMoving }) {
     const isStop = rows[index] === Math.max(at, 1);
     row.setAttribute("tabindex", isStop ? "0" : "-1");
     if (isStop && hadFocus) /** @type {HTMLElement} */ (row).focus({ preventScroll: true });
-    if (isStop && follows && list.dataset.at !== `${at}`) {
+    if (isStop && follows && (isResized || list.dataset.at !== `${at}`)) {
       // `scrollIntoView` would move the page as well.
       const offset = row.getBoundingClientRect().top - list.getBoundingClientRect().top;
       const room = list.clientHeight - row.clientHeight;

@@ -49,7 +49,7 @@ export function watching(open, server) {
   const openSlowly = async (t, query) => open(t, query, await proxy(t, server, 150));
 
   for (const sides of ["alice=optimal", "alice=you&bob=you"]) {
-    test(`with ${sides}, Space plays and pauses, and never takes`, async (t) => {
+    test(`with ${sides}, a step takes the focus off the takes, so Space plays`, async (t) => {
       const { page, shows, parameter } = await openSlowly(t, `n=1000&${sides}&takes=1x50&move=50`);
       await page.keyboard.press("Home");
       await shows("#takes button", /^125 wins/);
@@ -63,7 +63,6 @@ export function watching(open, server) {
       }
       await shows("#takes button", /loses/);
       await shows("#takes :focus", "");
-      await page.focus("#takes button");
       await page.keyboard.press(" ");
       await shows("#play, #count", /^Pause\|Move [2-9] of [5-9]\d/);
       await page.keyboard.press(" ");

@@ -35,6 +35,12 @@ export function launch(name, isDark = false) {
   });
 }
 
+/** Only Chromium's driver can do this. */
+export async function forceColours(page) {
+  const features = [{ name: "forced-colors", value: "active" }];
+  await (await page.createCDPSession()).send("Emulation.setEmulatedMedia", { features });
+}
+
 /** Opens a tab whose test fails on any uncaught error or breach of the security policy. */
 export async function openTab(t, browser, url, viewport = { width: 1040, height: 1200 }) {
   const page = await browser.newPage();
@@ -120,7 +126,9 @@ export async function openTab(t, browser, url, viewport = { width: 1040, height:
   const parameter = (name) =>
     page.evaluate((name) => new URLSearchParams(location.search).get(name), name);
   const paste = async (text) => {
-    await page.$eval("#record", (area, value) => Object.assign(area, { value }), text);
+    const fill = (area, value) =>
+      Object.assign(area, { value }).dispatchEvent(new Event("input", { bubbles: true }));
+    await page.$eval("#record", fill, text);
     await press("#review");
   };
   /** Waits until whatever has happened so far is drawn. */

@@ -9,6 +9,7 @@ import { after, before, describe, test } from "node:test";
 import axe from "axe-core";
 import { accidents, levels, pasting, truth, watching } from "./accidents.js";
 import { BROWSERS, launch, openTab, PHONE } from "./browsers.js";
+import { choice, claims, sight } from "./choice.js";
 import { access, again, chance, clicks } from "./rules.js";
 import { proxy, serve } from "./servers.js";
 
@@ -46,6 +47,9 @@ for (const name of BROWSERS) {
     describe("chance", () => chance(open));
     describe("Play again", () => again(open));
     describe("access", () => access(open, name));
+    describe("moves that are chosen", () => choice(open));
+    describe("claims", () => claims(open));
+    describe("what is in sight", () => sight(open, server, name));
     describe("the address", () => address(open));
     describe("input", () => input(open));
     describe("the connection", () => connection(open));
@@ -308,7 +312,7 @@ function coaching(open) {
     await take(4);
     await shows(
       "#verdict p",
-      "Alice (you) took 4. Blunder: from 24, taking 1 would have won|" +
+      "Alice took 4. Blunder: from 24, taking 1 would have won|" +
         "Bob took 10. Blunder: from 20, taking 5 would have won",
     );
     await take(5);

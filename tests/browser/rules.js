@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { PHONE } from "./browsers.js";
+import { forceColours, PHONE } from "./browsers.js";
 
 const BOTH = "n=24&alice=you&bob=you&hints=off";
 
@@ -47,6 +47,7 @@ export function clicks(open) {
     await press("#new");
     await drawn();
     await shows("#count", "Move 0 of 3");
+    await press("#note");
     for (const begin of ["#new", '#invite [value="0"]']) {
       await press(begin);
       await gaps(100, 100);
@@ -182,7 +183,7 @@ export function access(open, name) {
   test("a screen reader hears each verdict with its move, in whole numbers", async (t) => {
     const { shows, take, press } = await open(t, "n=10000&alice=you&bob=take-one&pace=0");
     await take(2000);
-    await shows("#announcer", /^Alice \(you\) took 2000. Blunder: from 10000, .*Bob took 1\./);
+    await shows("#announcer", /^Alice took 2000. Blunder: from 10000, .*Bob took 1\./);
     await press('#moves [value="1"]');
     await shows("#announcer", /^The board shows 10000\..* took 2000 here. Blunder/);
 
@@ -211,12 +212,10 @@ export function access(open, name) {
     assert.deepEqual(new Set(sizes), new Set(["16px"]));
   });
 
-  // Firefox's driver cannot emulate them.
   if (name === "chromium") {
     test("with forced colours, the current row stands out and the legend has swatches", async (t) => {
       const { page, shows } = await open(t, "n=24&takes=3-1&move=1");
-      const features = [{ name: "forced-colors", value: "active" }];
-      await (await page.createCDPSession()).send("Emulation.setEmulatedMedia", { features });
+      await forceColours(page);
       await shows("#moves [aria-current]", /^1 Alice/);
       const style = (selector, part, property) =>
         page.$$eval(
