@@ -12,6 +12,11 @@ export function field(id) {
   return /** @type {HTMLInputElement} */ (byId(id));
 }
 
+/** The keys then work the game, and neither Enter nor Space presses anything by accident. */
+export function focusBoard() {
+  byId("board").focus({ preventScroll: true });
+}
+
 /** @param {Event} event @param {string} selector */
 export function isOn({ target }, selector) {
   return target instanceof Element && target.closest(selector) !== null;

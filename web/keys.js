@@ -1,6 +1,6 @@
 // The keyboard. Each key stands for a button, or walks the takes.
 
-import { byId, isOn } from "./dom.js";
+import { byId, focusBoard, isOn } from "./dom.js";
 import { pointer } from "./presses.js";
 
 /** @type {Record<string, string>} */
@@ -29,7 +29,10 @@ export function watchKeys() {
     if (!id || isOn(event, TYPING) || (isSpace && isOn(event, TAKES_SPACE))) return;
     event.preventDefault();
     // Nothing is drawn under a press, so that press would end on a board that was never shown.
-    if (!pointer.isDown) byId(id).click();
+    if (pointer.isDown) return;
+    // From there the focus would come to a take of another board, and the next Space take that.
+    if (isOn(event, "#takes, #prompt")) focusBoard();
+    byId(id).click();
   });
 }
 

@@ -2,7 +2,7 @@
 
 import { addressOf, pushAddress, readAddress, readGiven, replaceAddress } from "./address.js";
 import { markUnder, moveUnder } from "./chart.js";
-import { byId, field, html, isOn, nameOf, write } from "./dom.js";
+import { byId, field, focusBoard, html, isOn, nameOf, write } from "./dom.js";
 import { Game } from "./game.js";
 import { watchKeys } from "./keys.js";
 import { BadInput, integer } from "./numbers.js";
@@ -125,11 +125,6 @@ function begin(setup, line = lineOf(setup), pausedAt = undefined) {
 function takeOver(game, side) {
   game.takeOver(side);
   focusBoard();
-}
-
-/** The keys then work the game, and neither Enter nor Space presses anything by accident. */
-function focusBoard() {
-  byId("board").focus({ preventScroll: true });
 }
 
 /** Begins a game from its first board. @param {Setup} setup */

@@ -1,7 +1,7 @@
 // Shows the position and the moves that led to it.
 
 import { drawChart } from "./chart.js";
-import { byId, colourOf, enable, fill, html, nameOf, write } from "./dom.js";
+import { byId, colourOf, enable, fill, focusBoard, html, nameOf, write } from "./dom.js";
 import { moverOf } from "./line.js";
 import { countMoves, grouped, ungrouped } from "./numbers.js";
 import { chanceIn, levelOf } from "./setup.js";
@@ -87,9 +87,7 @@ function lessons(game) {
 function showControls({ enabled, isMoving, isOver }) {
   for (const [id, isEnabled] of Object.entries(enabled)) enable(byId(id), isEnabled);
   // These two lose the focus too. Otherwise Home would enable one, and Space then press it.
-  if (isOver && byId("sides").contains(document.activeElement)) {
-    byId("board").focus({ preventScroll: true });
-  }
+  if (isOver && byId("sides").contains(document.activeElement)) focusBoard();
   for (const side of byId("sides").querySelectorAll("button")) side.disabled = isOver;
   write("play", isMoving ? "Pause" : "Play");
 }

@@ -29,6 +29,17 @@ export function choice(open) {
     await shows("#board, #count", "23|Move 1 of 1");
   });
 
+  test("in a game that is played by the keys, Home and Space replay it", async (t) => {
+    const { page, shows } = await open(t, "n=24&alice=you&pace=0&takes=3-1");
+    await shows("#takes button", /^5 wins/);
+    await page.keyboard.press("ArrowDown");
+    await page.keyboard.press("Home");
+    await shows("#takes button", /^1 wins/);
+    await page.keyboard.press(" ");
+    await shows("#board, #takes button", /^20\|5 wins/);
+    await shows("#takes :focus", "");
+  });
+
   test("a second tap is ignored after one that has scrolled the page", async (t) => {
     const { page, shows, gaps, press, take, drawn } = await open(t, BLUNDERS, undefined, PHONE);
     await shows("#moves .blunder", /^Blunder/);

@@ -393,6 +393,8 @@ function presses(open, latency) {
     await page.keyboard.press("Enter");
     await shows("#takes :focus", "1 wins in 1");
     await page.keyboard.press("Home");
+    await shows("#takes button", /^3 wins in 3/);
+    await page.keyboard.press("ArrowDown");
     await shows("#takes :focus", "3 wins in 3");
     await page.keyboard.press("ArrowDown");
     await page.keyboard.press("Enter");
