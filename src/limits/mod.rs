@@ -1,16 +1,18 @@
-//! What calls may use, and for how long. This module limits three things, and the glossary in
-//! `docs/development.md` has its nouns.
+//! What calls may use, and for how long. This module limits three things.
 //!
 //! **Memory.** The [`Budget`] is all of it. An [`Account`] counts one connection's part, for one
 //! [`Purpose`], and the larger an account is, the sooner it is refused. A [`Reservation`] holds
-//! some bytes of an account. [`estimates`] says how many each thing needs.
+//! some bytes of an account. [`estimates`] says how many each thing needs. The last part of the
+//! budget is the headroom, which large accounts must leave to small ones. A limit on the count of
+//! calls would not do, since answers range from 30 bytes to 1 MB.
 //!
 //! **Open games.** Each has a slot, of which there is a fixed number.
 //!
 //! **CPU time.** Each job states its [`Work`]. Light work runs on the thread that serves its
 //! connection, which on our own server the [`Scheduler`] shares out in slices. Heavy work runs in
 //! the [`Pool`], on other threads. A call's [`Ticket`] gets it admitted there, and gives each of
-//! its jobs a [`Place`](lanes::Place) in the [`Lane`] for work of that cost.
+//! its jobs a [`Place`](lanes::Place) in the [`Lane`] for work of that cost. A job
+//! runs in steps, between which other lanes get the thread.
 //!
 //! Who owns what:
 //!

@@ -12,7 +12,8 @@ use crate::game::{
 };
 use crate::proto;
 
-/// The most takes in an opening, numbers in a batch, or moves on a page.
+/// The most takes in an opening, numbers in a batch, or moves on a page. Every answer then fits
+/// the 4 MiB that a client takes by default.
 pub const MAX_ITEMS: usize = 10_000;
 const DEFAULT_PAGE_SIZE: usize = 1000;
 pub const MAX_PACE: Duration = Duration::from_secs(60);

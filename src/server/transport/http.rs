@@ -8,6 +8,7 @@ use hyper_util::server::conn::auto::Builder;
 use super::liveness::IDLE_TIMEOUT;
 use crate::server::settings::Settings;
 
+/// Room for large tokens.
 const MAX_HEADER_BYTES: u32 = 64 << 10;
 /// What a client may send on one stream before we read it. A full batch or opening fits.
 const STREAM_WINDOW: u32 = 128 << 10;
