@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t divisor-game:0.4.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t divisor-game:0.5.0 .
 
 FROM rust:1.95-bookworm AS build
 WORKDIR /source

@@ -21,7 +21,7 @@ spec:
       terminationGracePeriodSeconds: 20
       containers:
         - name: divisor-game
-          image: divisor-game:0.4.0
+          image: divisor-game:0.5.0
           args:
             - serve
             - --table-limit=1e8
