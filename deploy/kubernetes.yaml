@@ -35,7 +35,7 @@ spec:
             - { name: grpc, containerPort: 50051 }
             - { name: metrics, containerPort: 9090 }
           resources:
-            # --max-memory, 96 Mi for this table, 32 Mi for the program, and 320 Ki a connection.
+            # --max-memory, 96 Mi for this table, 20 Mi for the program, 320 Ki a connection, rounded up.
             requests: { cpu: "1", memory: 960Mi }
             limits: { memory: 960Mi }
           # The metrics port stays in plaintext under TLS. This probe covers the table's build.

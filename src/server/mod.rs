@@ -6,7 +6,7 @@
 //! tonic's own transport is not used, since this edge puts gRPC, gRPC-Web, Connect and the page
 //! under one memory budget, with deadlines and metrics that last to a stream's end. That is not
 //! faster: our speed comes from keeping each connection on one core, which tonic can do too, and
-//! the edge spends about three tenths of it.
+//! the edge spends about a quarter of it.
 
 mod call;
 mod envelope;
