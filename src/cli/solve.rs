@@ -103,10 +103,10 @@ struct Solver {
     solved: u64,
     backend: Backend,
     out: Output,
-    /// Whether the user is still to be told, if a board is past the table.
+    /// Whether the note about the table is still to be printed, should a board be past it.
     owes_note: bool,
-    /// Whether one of the arguments is. The note then stands above the header, and otherwise above
-    /// the first such row from stdin.
+    /// Whether an argument is past the table. The note then stands above the header, and otherwise
+    /// above the first such row from stdin.
     goes_past_table: bool,
     columns: Columns,
     method: Option<MethodName>,

@@ -179,7 +179,8 @@ pub fn default_threads(memory: usize) -> usize {
     cores.min(Budget::threads_paid_by(memory))
 }
 
-/// A positive number that is higher than any before it, for a connection, or for a call that joins a lane.
+/// A positive number that is higher than any before it, for a connection, or for a call that joins
+/// a lane.
 fn next_number() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Relaxed)

@@ -12,7 +12,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::next_number;
 
-/// How many calls go ahead after one is wasted. In an overload, about one call in this many is lost.
+/// How many calls go ahead after one is wasted. More would waste less work, and keep the older
+/// calls waiting for longer.
 const CALLS_AHEAD: u32 = 16;
 
 /// Each lane has its own, or a connection's short calls would use up what its long ones need.
