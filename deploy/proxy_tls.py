@@ -29,7 +29,9 @@ cat proxy.pem proxy.key >back.pem
 def edited_config(mark: str) -> Path:
     """Puts each line that has this mark in place of the plain one above it."""
     pattern = rf"^    [a-z].*\n(?:    # TLS:.*\n)?    # {mark}: +(.*)"
-    text, count = re.subn(pattern, r"    \1", (HERE / "haproxy.cfg").read_text(), flags=re.MULTILINE)
+    text, count = re.subn(
+        pattern, r"    \1", (HERE / "haproxy.cfg").read_text(), flags=re.MULTILINE
+    )
     assert count == 2
     config = Path("haproxy.cfg")
     config.write_text(text)
