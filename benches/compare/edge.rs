@@ -19,7 +19,7 @@ pub async fn compare(report: &mut Report) -> anyhow::Result<()> {
     let long_game = Call::Play(game(3_000_000, Strategy::TakeOne));
     let shape = |calls, connections, open_on_each| Shape { calls, connections, open_on_each };
     for (load, call, shape, floors) in [
-        ("Solve, 8 connections × 16 calls", &solve, shape(100_000, 8, 16), [1.1, 0.6]),
+        ("Solve, 8 connections × 16 calls", &solve, shape(100_000, 8, 16), [1.25, 0.6]),
         ("Solve, 1 × 100", &solve, shape(100_000, 1, 100), [1.0, 0.6]),
         ("Solve, 50 × 1", &solve, shape(50_000, 50, 1), [0.65, 0.6]),
         ("Moves of one long game", &long_game, shape(2, 1, 1), [0.8, 0.7]),
