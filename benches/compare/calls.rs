@@ -25,6 +25,16 @@ pub fn game(n: i64, strategy: Strategy) -> PlayGameRequest {
     }
 }
 
+/// A `Solve` that takes one long search.
+pub fn advice() -> SolveRequest {
+    SolveRequest { n: i64::MAX - 1, look_ahead: true, ..Default::default() }
+}
+
+/// Seeded boards near 2^63, each of which takes a short search.
+pub fn far_batch(count: usize) -> BatchSolveRequest {
+    BatchSolveRequest { numbers: scattered(0, count).into_iter().map(|n| i64::MAX - n).collect() }
+}
+
 /// A full page from the board with the most moves.
 pub fn largest_page() -> ListMovesRequest {
     ListMovesRequest { n: 9_200_527_969_062_830_400, page_size: 10_000, ..Default::default() }

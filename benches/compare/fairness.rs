@@ -9,7 +9,7 @@ use tonic::transport::Channel;
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
 
-use crate::calls::{game, largest_page, scattered, solve};
+use crate::calls::{far_batch, game, largest_page, scattered, solve};
 use crate::h2load::{Call, Shape};
 use crate::process::{Client, Server};
 use crate::proto::{
@@ -22,7 +22,6 @@ const WATCH: Duration = Duration::from_secs(2);
 pub async fn measure() -> anyhow::Result<()> {
     let search = |n| Call::Solve(search_from(n));
     let batch = |count| Call::Batch(BatchSolveRequest { numbers: scattered(0, count) });
-    let far = scattered(0, 10_000).into_iter().map(|n| i64::MAX - n).collect();
     // Two primes near 2^31.5, which are the hardest to find.
     let hard = game(3_037_000_493 * 3_037_000_453, Strategy::Random);
 
@@ -35,7 +34,7 @@ pub async fn measure() -> anyhow::Result<()> {
         ("batches of 500", batch(500)),
         ("full batches", batch(10_000)),
         ("plain calls past the table", solve(i64::MAX - 1)),
-        ("full batches past the table", Call::Batch(BatchSolveRequest { numbers: far })),
+        ("full batches past the table", Call::Batch(far_batch(10_000))),
         ("optimal 63-bit games", Call::Play(game(i64::MAX, Strategy::Optimal))),
         ("lists from 720,720", Call::List(ListMovesRequest { n: 720_720, ..Default::default() })),
         ("of the largest pages", Call::List(largest_page())),

@@ -14,10 +14,10 @@ use tokio::time::{sleep, timeout};
 use tonic::transport::Channel;
 use tower::ServiceExt;
 
-use crate::calls::{game, scattered};
+use crate::calls::{advice, far_batch, game, scattered};
 use crate::h2load::Call;
 use crate::process::{Client, Server};
-use crate::proto::{BatchSolveRequest, ListMovesRequest, PlayGameRequest, SolveRequest, Strategy};
+use crate::proto::{ListMovesRequest, PlayGameRequest, Strategy};
 use crate::raw::{SERVICE, http1, padded_gzip};
 use crate::report::Target::{AtLeast, AtMost};
 use crate::report::{Report, Target, median};
@@ -71,9 +71,8 @@ async fn crowds_in_a_small_budget(
     Ok(rows)
 }
 
-fn far_batch(count: usize) -> Call {
-    let numbers = scattered(0, count).into_iter().map(|n| i64::MAX - n).collect();
-    Call::Batch(BatchSolveRequest { numbers })
+fn batch(count: usize) -> Call {
+    Call::Batch(far_batch(count))
 }
 
 /// The median time of a call, of up to 41 in two seconds.
@@ -92,8 +91,7 @@ async fn seconds(call: &Call, client: &mut Client) -> anyhow::Result<f64> {
 /// Returns the worst median of the four short calls, in long searches on an idle server.
 async fn short_calls(start: &impl Fn() -> anyhow::Result<Server>) -> anyhow::Result<f64> {
     let idle = start()?;
-    let advice = SolveRequest { n: i64::MAX - 1, look_ahead: true, ..Default::default() };
-    let long_search = seconds(&Call::Solve(advice), &mut idle.client().await?).await?;
+    let long_search = seconds(&Call::Solve(advice()), &mut idle.client().await?).await?;
     let turn = |strategy| {
         let alice_strategy = Strategy::Caller.into();
         Call::Play(PlayGameRequest { alice_strategy, opening: vec![5], ..game(FAR, strategy) })
@@ -101,7 +99,7 @@ async fn short_calls(start: &impl Fn() -> anyhow::Result<Server>) -> anyhow::Res
     let short_calls = [
         crate::calls::solve(FAR),
         Call::List(ListMovesRequest { n: FAR, ..Default::default() }),
-        far_batch(8),
+        batch(8),
         turn(Strategy::Optimal),
         turn(Strategy::Lookahead),
     ];
@@ -114,12 +112,12 @@ async fn short_calls(start: &impl Fn() -> anyhow::Result<Server>) -> anyhow::Res
     let games = |strategy| Call::Play(game(i64::MAX, strategy));
     let mut worst: f64 = 0.0;
     for (name, load, count, shares_connection) in [
-        ("nothing", far_batch(0), 0, false),
+        ("nothing", batch(0), 0, false),
         ("400 lookahead games, a connection each", games(Strategy::Lookahead), 400, false),
         ("200 on its own connection", games(Strategy::Lookahead), 200, true),
         ("1,000 default games, a connection each", games(Strategy::Optimal), 1000, false),
-        ("64 full batches, a connection each", far_batch(10_000), 64, false),
-        ("64 on its own connection", far_batch(10_000), 64, true),
+        ("64 full batches, a connection each", batch(10_000), 64, false),
+        ("64 on its own connection", batch(10_000), 64, true),
     ] {
         let server = start()?;
         let (mut own, mut loads) = (server.client().await?, JoinSet::new());
@@ -146,7 +144,7 @@ async fn batches_with_time_for_ten(server: &Server) -> anyhow::Result<f64> {
         let mut calls = JoinSet::new();
         for _ in 0..count {
             let mut client = server.client().await?;
-            calls.spawn(async move { timeout(deadline, far_batch(4000).make(&mut client)).await });
+            calls.spawn(async move { timeout(deadline, batch(4000).make(&mut client)).await });
         }
         let ends = calls.join_all().await;
         anyhow::Ok(ends.iter().filter(|end| matches!(end, Ok(Ok(_)))).count())
@@ -167,10 +165,9 @@ async fn shared_connection(server: &Server) -> anyhow::Result<f64> {
         let is_alone = caller >= 30;
         let mut client = if is_alone { server.client().await? } else { relay.clone() };
         let successes = Arc::clone(&successes);
-        let advice = SolveRequest { n: i64::MAX - 1, look_ahead: true, ..Default::default() };
         loads.spawn(async move {
             loop {
-                let mut request = tonic::Request::new(advice);
+                let mut request = tonic::Request::new(advice());
                 request.set_timeout(Duration::from_secs(2));
                 if client.solve(request).await.is_ok() {
                     successes[usize::from(is_alone)].fetch_add(1, Relaxed);

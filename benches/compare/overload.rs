@@ -10,9 +10,8 @@ use tokio::task::JoinSet;
 use tokio::time::{interval, sleep, timeout};
 use tonic::Request;
 
-use crate::calls::scattered;
+use crate::calls::{advice, far_batch};
 use crate::process::{Client, Server};
-use crate::proto::{BatchSolveRequest, SolveRequest};
 use crate::report::Report;
 use crate::report::Target::AtLeast;
 
@@ -65,15 +64,8 @@ impl Load {
             request
         }
         match self {
-            Self::Batches => {
-                let numbers = scattered(0, 1000).into_iter().map(|n| i64::MAX - n).collect();
-                client.batch_solve(request(BatchSolveRequest { numbers }, deadline)).await.map(drop)
-            }
-            Self::Lookahead => {
-                let asked =
-                    SolveRequest { n: i64::MAX - 1, look_ahead: true, ..Default::default() };
-                client.solve(request(asked, deadline)).await.map(drop)
-            }
+            Self::Batches => client.batch_solve(request(far_batch(1000), deadline)).await.map(drop),
+            Self::Lookahead => client.solve(request(advice(), deadline)).await.map(drop),
         }
     }
 
