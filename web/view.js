@@ -29,7 +29,7 @@ function showPosition(game) {
   const { at, line, board } = game;
   const news = at > 0 ? `${nameOf(moverOf(at))} took ${grouped(line.takeOf(at))}. ` : "";
   const [player, prospect] = outlook(game);
-  const name = playerName(game, player);
+  const name = playerName(player, game.hasOneUser && game.setup[colourOf(player)] === "you");
   write("caption", news || "The board shows");
   write("board", grouped(board));
   byId("outlook").replaceChildren(name, ` ${prospect}.`);
@@ -47,10 +47,9 @@ function showPosition(game) {
   }
 }
 
-/** @param {Game} game @param {string} player */
-function playerName({ setup, hasOneUser }, player) {
-  const side = colourOf(player);
-  return html("b", side, nameOf(side) + (hasOneUser && setup[side] === "you" ? " (you)" : ""));
+/** @param {string} player */
+function playerName(player, isYou = false) {
+  return html("b", colourOf(player), nameOf(player) + (isYou ? " (you)" : ""));
 }
 
 /** @param {Game} game @returns {[string, string]} */
@@ -77,8 +76,7 @@ function lessons(game) {
     const isShort = chosen || move.take.length < 10;
     const deed = isShort ? ` took ${grouped(move.take)}${chosen ? " here" : ""}. ` : ". ";
     // It never says "you", since the user may have taken this side over after the move.
-    const name = html("b", colourOf(move.player), nameOf(move.player));
-    found.set(number, html("p", "", name, deed, verdict(move)));
+    found.set(number, html("p", "", playerName(move.player), deed, verdict(move)));
   }
   return found;
 }
